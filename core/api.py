@@ -1,0 +1,53 @@
+"""The names that `import earmark` offers."""
+
+from earmark.audio.clip import Clip
+from earmark.contracts import Classifier, ConditionEstimator, Feature, Fusion, Gate, Hearing, Options, Probe
+from earmark.errors import (
+    AudioError,
+    ConfigError,
+    EarmarkError,
+    EarmarkWarning,
+    EnrolmentError,
+    GalleryError,
+    ManifestError,
+    PluginError,
+    RuleError,
+)
+from earmark.gallery.enrolment import Enrolment
+from earmark.gallery.gallery import Gallery
+from earmark.hooks import hookimpl
+from earmark.registry import Registry, register
+from earmark.result import Candidate, Conditions, Reason, Result, Vote
+from earmark.voice import Voice
+
+__all__ = [
+    "AudioError",
+    "Candidate",
+    "Classifier",
+    "Clip",
+    "ConditionEstimator",
+    "Conditions",
+    "ConfigError",
+    "EarmarkError",
+    "EarmarkWarning",
+    "Enrolment",
+    "EnrolmentError",
+    "Feature",
+    "Fusion",
+    "Gallery",
+    "GalleryError",
+    "Gate",
+    "Hearing",
+    "ManifestError",
+    "Options",
+    "PluginError",
+    "Probe",
+    "Reason",
+    "Registry",
+    "Result",
+    "RuleError",
+    "Voice",
+    "Vote",
+    "hookimpl",
+    "register",
+]

@@ -1,0 +1,1 @@
+"""Sound as samples: decoding, the shared spectrum, and simulated noise, rooms and microphones."""

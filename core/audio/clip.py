@@ -1,0 +1,33 @@
+"""A stretch of sound, with what has been computed from it."""
+
+import numpy as np
+
+from earmark.arrays import Array
+from earmark.audio.spectrum import SAMPLE_RATE, power_spectrum
+
+
+class Clip:
+    """Mono sound at 16 kHz, with its offset removed and its RMS set to one, so that loudness cannot matter."""
+
+    sample_rate = SAMPLE_RATE
+
+    def __init__(self, samples: Array) -> None:
+        centred = samples.astype(np.float32) - np.float32(samples.mean(dtype=np.float64) if len(samples) else 0)
+        self.level = float(np.sqrt(np.square(centred, dtype=np.float64).sum() / max(1, len(centred))))
+        """The RMS that the sound came with."""
+        self.samples: Array = centred / np.float32(self.level) if self.level > 1e-30 else np.zeros_like(centred)
+        self.samples.flags.writeable = False
+        self.features: dict[object, Array] = {}
+        self._spectrum: Array | None = None
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / SAMPLE_RATE
+
+    @property
+    def spectrum(self) -> Array:
+        """(frames, 257) powers: pre-emphasised, in Hamming windows of 32 ms, every 10 ms."""
+        if self._spectrum is None:
+            self._spectrum = power_spectrum(self.samples)
+            self._spectrum.flags.writeable = False
+        return self._spectrum

@@ -1,0 +1,42 @@
+"""The sample rate, the frame grid and the one power spectrum that all features share."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from earmark.arrays import Array
+
+SAMPLE_RATE = 16_000
+FRAME = 512  # 32 ms, long enough to resolve the harmonics of a low voice
+HOP = 160
+FRAME_RATE = SAMPLE_RATE // HOP
+PRE_EMPHASIS = 0.97
+FREQUENCIES = np.arange(FRAME // 2 + 1) * SAMPLE_RATE / FRAME
+
+_WINDOW = np.hamming(FRAME).astype(np.float32)
+
+
+def to_samples(seconds: float) -> int:
+    return round(seconds * SAMPLE_RATE)
+
+
+def frame_count(samples: int) -> int:
+    return max(0, (samples - FRAME) // HOP + 1)
+
+
+def power_spectrum(samples: Array) -> Array:
+    """Pre-emphasis, Hamming window, FFT: (..., samples) float32 -> (..., frames, 257)."""
+    from scipy.fft import rfft  # a quarter of a second to import, which listing names need not pay
+
+    emphasised = np.zeros_like(samples)
+    np.subtract(samples[..., 1:], PRE_EMPHASIS * samples[..., :-1], out=emphasised[..., 1:])
+    frames = sliding_window_view(emphasised, FRAME, axis=-1)[..., ::HOP, :]
+    bins = rfft(frames * _WINDOW, overwrite_x=True)
+    return bins.real**2 + bins.imag**2
+
+
+def loud_frames(samples: Array) -> Array:
+    """Which 10 ms steps of a clean recording hold sound, by energy alone: labels for training."""
+    steps = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
+    level = 10 * np.log10(np.convolve(steps.var(1), np.ones(3), "same") + 1e-12)
+    floor, peak = np.percentile(level, [5, 95])
+    return level > np.clip(floor + 8, peak - 30, peak - 12)

@@ -1,0 +1,170 @@
+"""What each kind of plugin must do. Shapes are given as (rows, columns)."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from earmark.arrays import Array, Arrays
+from earmark.audio.clip import Clip
+from earmark.errors import PluginError
+from earmark.guard import blame, checked
+from earmark.voice import Voice
+
+Output = Literal["frames", "vector"]
+
+
+class Options(BaseModel):
+    """The base of every plugin's options: a misspelt key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Plugin(ABC):
+    """A named, configurable part. One instance may be used by several threads at once."""
+
+    kind: ClassVar[str]
+    name: ClassVar[str]
+    version: ClassVar[str] = "1"
+    """Change it when the output changes: models trained with another version are then set aside."""
+    Options: ClassVar[type[BaseModel]] = Options
+
+    def __init__(self, options: BaseModel | None = None) -> None:
+        self.options: Any = self.Options() if options is None else options
+
+    def fetch(self) -> None:  # noqa: B027
+        """Download what the plugin needs. Called when a user picks a config, never on opening a gallery."""
+
+    def fingerprint(self) -> str:
+        """Whatever decides the output besides name and version: the options, and any file that they name."""
+        return self.options.model_dump_json()
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name!r}"
+
+
+class Feature(Plugin):
+    """Turns speech into numbers."""
+
+    kind = "feature"
+    output: ClassVar[Output] = "frames"
+
+    @abstractmethod
+    def extract(self, clip: Clip) -> Array:
+        """(frames, width), or (width,) if `output` is "vector". The clip lasts at least 0.1 s."""
+
+    def __call__(self, clip: Clip) -> Array:
+        """The checked, read-only features of a clip, computed once however many members ask."""
+        if self not in clip.features:
+            with blame(self):
+                shape = (None, None) if self.output == "frames" else (None,)
+                features = checked(self, self.extract(clip), shape).astype(np.float32)
+            features.flags.writeable = False
+            clip.features[self] = features
+        return clip.features[self]
+
+
+class Learner(Plugin):
+    """A plugin that reads a feature, and may first learn about voices in general."""
+
+    accepts: ClassVar[tuple[Output, ...]] = ("frames", "vector")
+
+    def __init__(self, feature: Feature, options: BaseModel | None = None) -> None:
+        super().__init__(options)
+        self.feature = feature
+
+    def train(self, voices: Sequence[Voice]) -> Arrays:
+        """A background model, from a corpus or else from the gallery's own voices. Leave out if none is needed."""
+        return {}
+
+    def load(self, background: Arrays) -> None:
+        """Take what `train` returned, before any other use."""
+        self.background = background
+
+    @property
+    def needs_background(self) -> bool:
+        """Whether to `train` on the gallery when no corpus has been. If not, `load` is given an empty dict."""
+        return type(self).train is not Learner.train
+
+
+class Gate(Learner):
+    """Sorts a voice into broad groups, before anyone is named."""
+
+    kind = "gate"
+    groups: ClassVar[tuple[str, ...]] = ("female", "male")
+
+    @abstractmethod
+    def probabilities(self, features: Array) -> Array:
+        """(groups,), summing to one."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A clip to be named, as one classifier sees it."""
+
+    features: Array
+    snr_db: float = 30.0
+    group: str | None = None
+    """The gate's likeliest group; None without a gate."""
+
+
+class Classifier(Learner):
+    """Models each enrolled voice, and scores a clip against them all."""
+
+    kind = "classifier"
+    open_set: ClassVar[bool] = True
+    """Whether a score says how well the voice fits, whoever else is enrolled. Only such scores reveal strangers."""
+    fits_gallery: ClassVar[bool] = False
+    """Whether `combine` is slow enough for the gallery to store its result."""
+
+    @abstractmethod
+    def enroll(self, voice: Voice) -> Arrays:
+        """One person's model."""
+
+    def combine(self, models: Sequence[Arrays]) -> Arrays:
+        """Join everyone's models into what `score` reads. By default each array gains a first axis of speakers."""
+        try:
+            return {key: np.stack([model[key] for model in models]) for key in models[0]}
+        except ValueError as error:
+            raise PluginError(f"{self} enrols arrays of differing shapes, so it must define combine()") from error
+
+    @abstractmethod
+    def score(self, probe: Probe, models: Arrays) -> Array:
+        """(speakers,), in the order given to `combine`. Higher is likelier; average over frames, do not sum."""
+
+
+class Fusion(Plugin):
+    """Merges the members' opinions."""
+
+    kind = "fusion"
+
+    @abstractmethod
+    def combine(self, scores: Array, weights: Array) -> Array:
+        """(members, speakers) log-likelihood ratios and (members,) weights -> (speakers,). Higher is likelier."""
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """What a condition estimator makes of a clip."""
+
+    speech: Array
+    """(frames,): the probability that someone speaks, for each frame of the clip's spectrum."""
+    snr_db: float
+    signature: Array
+    """A short vector that describes the noise. Rule files say which signatures are theirs."""
+
+
+class ConditionEstimator(Plugin):
+    """Finds the speech in a clip, and judges the noise around it."""
+
+    kind = "conditions"
+
+    @abstractmethod
+    def estimate(self, clip: Clip, pause: Clip | None = None) -> Hearing:
+        """`pause`, when there is one, holds the noise alone, at its true `level` beside the clip's."""
+
+
+KINDS = (Feature, Classifier, Fusion, Gate, ConditionEstimator)

@@ -1,0 +1,63 @@
+"""Reading the files that people write, with errors that name the file and the key."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import tomli
+from pydantic import BaseModel, ValidationError
+
+from earmark.errors import ConfigError, EarmarkError, choices
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def read_text(path: Path, limit: int, error: type[EarmarkError]) -> str:
+    try:
+        if path.stat().st_size > limit:
+            raise error(f"{path}: larger than the limit of {limit // 1024} KB; is it the right file?")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as fault:
+        raise error(f"{path}: {fault.strerror}; check the path") from fault
+    except UnicodeDecodeError as fault:
+        raise error(f"{path}: not UTF-8 text; save it again with the encoding UTF-8") from fault
+
+
+def parse_toml(text: str, source: str, error: type[ConfigError]) -> dict[str, Any]:
+    try:
+        return tomli.loads(text)
+    except tomli.TOMLDecodeError as fault:
+        line = text.split("\n")[fault.lineno - 1].strip()[:80]
+        repeated = fault.msg.startswith("Cannot")  # overwrite, declare twice, redefine
+        cause = "this key is already set above; keep one of the two" if repeated else f"not valid TOML ({fault.msg})"
+        raise error(f"{source}, line {fault.lineno}: `{line}`: {cause}") from fault
+    except RecursionError as fault:
+        raise error(f"{source}: nested too deeply; is it the right file?") from fault
+
+
+def word(text: str) -> str:
+    """A key or term as it is compared: "Very Low", "very-low" and "very_low" are one word."""
+    return re.sub(r"[\s_-]+", "_", text.strip().casefold())
+
+
+def validate(
+    model: type[Model], table: object, where: str, error: type[ConfigError], context: Mapping[str, Any] | None = None
+) -> Model:
+    """Check one table. `where` is the start of any message, up to this table's keys: "home.toml: gate."."""
+    if not isinstance(table, Mapping):
+        raise error(f"{where.rstrip('.')}: must be a table with the keys {choices(model.model_fields)}")
+    fields = {word(field): field for field in model.model_fields}
+    spelt = {fields.get(word(key), key): value for key, value in table.items()}
+    if len(spelt) < len(table):
+        raise error(f"{where.rstrip('.: ')}: one key is given twice, spelt in two ways; keep one")
+    try:
+        return model.model_validate(spelt, context=context)
+    except ValidationError as faults:
+        fault = min(faults.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        cause = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            cause = f"unknown key; the valid keys are {choices(model.model_fields)}"
+        elif fault["type"] not in ("missing", "value_error"):
+            cause += f", not {str(fault['input'])[:40]!r}"
+        raise error(f"{where}{'.'.join(map(str, fault['loc']))}: {cause}") from faults

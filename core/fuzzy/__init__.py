@@ -1,0 +1,1 @@
+"""Mamdani rule sets: their files, their evaluation by simpful, and how they are learnt."""

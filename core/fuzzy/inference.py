@@ -1,0 +1,133 @@
+"""Mamdani inference by simpful, and the surface of its answers that identification reads."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from earmark.arrays import Array, Arrays
+from earmark.documents import word
+from earmark.errors import RuleError, choices
+from earmark.fuzzy.files import Cell, RuleFile, Terms, knots
+from earmark.learning.store import Store, digest
+
+_STEPS = 8  # of the surface, between one corner and the next
+_WEIGHTS = np.linspace(0, 1, 201)
+
+
+class Mamdani:
+    """One rule file as a simpful system: AND and implication are min, aggregation is max, then the centroid.
+
+    simpful passes rule text to `eval`, so it only ever sees names made here. Not thread-safe.
+    """
+
+    def __init__(self, rules: RuleFile) -> None:
+        import simpful
+
+        self.rules = rules
+        self.system = simpful.FuzzySystem(show_banner=False, verbose=False)
+        self._sets = {}
+        for variable, terms in (("snr", rules.snr_db), ("length", rules.seconds), ("weight", rules.weight)):
+            sets = [simpful.TrapezoidFuzzySet(*corners, term=f"t{i}") for i, corners in enumerate(terms.values())]
+            span = [0, 1] if variable == "weight" else None
+            self.system.add_linguistic_variable(variable, simpful.LinguisticVariable(sets, universe_of_discourse=span))
+            self._sets[variable] = sets
+        # Members share each cell's antecedent, so the first member's rules give all firing strengths.
+        self.system.add_rules(
+            [
+                f"IF (snr IS t{list(rules.snr_db).index(level)}) AND (length IS t{list(rules.seconds).index(length)}) "
+                f"THEN (weight IS t{list(rules.weight).index(row[0])})"
+                for (level, length), row in rules.rules.items()
+            ]
+        )
+        shapes = dict(zip(rules.weight, self.memberships("weight", _WEIGHTS), strict=True))
+        self._consequents = np.array([[shapes[term] for term in row] for row in rules.rules.values()])
+
+    def memberships(self, variable: str, values: Array) -> Array:
+        """(terms, values) for "snr", "length" or "weight"."""
+        return np.array([[fuzzy_set.get_value(value) for value in values] for fuzzy_set in self._sets[variable]])
+
+    def firing(self, snr_db: float, seconds: float) -> dict[Cell, float]:
+        """How strongly each rule fires. A value beyond the outermost corner counts as that corner."""
+        for variable, value, terms in (("snr", snr_db, self.rules.snr_db), ("length", seconds, self.rules.seconds)):
+            corners = knots(terms)
+            self.system.set_variable(variable, min(max(value, corners[0]), corners[-1]))
+        return dict(zip(self.rules.rules, self.system.get_firing_strengths(), strict=True))
+
+    def weights(self, snr_db: float, seconds: float) -> Array:
+        strengths = np.array(list(self.firing(snr_db, seconds).values()))
+        areas = np.minimum(self._consequents, strengths[:, None, None]).max(0)  # (members, _WEIGHTS)
+        return areas @ _WEIGHTS / areas.sum(1)
+
+    def surface(self) -> Arrays:
+        snr_db, seconds = _grid(self.rules.snr_db), _grid(self.rules.seconds)
+        weights = [[self.weights(level, length) for length in seconds] for level in snr_db]
+        return {"snr_db": snr_db, "seconds": seconds, "weights": np.array(weights, np.float32)}
+
+
+def _grid(terms: Terms) -> Array:
+    return np.unique([np.linspace(left, right, _STEPS + 1) for left, right in pairwise(knots(terms))])
+
+
+class RuleSet:
+    """Picks the rule file for a noise, and gives its weights by interpolating simpful's surface.
+
+    `fixed` holds every member's weight from the config, for those that a file does not name.
+    """
+
+    def __init__(
+        self, files: Mapping[str, RuleFile], fixed: Mapping[str, float], store: Store, noise: str | None = None
+    ) -> None:
+        self.files, self._fixed = files, np.array(list(fixed.values()))
+        self._noise = chosen_noise(files, noise)
+        self._surfaces = {name: _Surface(rules, fixed, store) for name, rules in files.items()}
+        self._detectable = [name for name, rules in files.items() if rules.detect]
+        self._detects = [(rules.detect.mean, rules.detect.spread) for rules in files.values() if rules.detect]
+        self._lengths = {len(mean) for mean, _ in self._detects}
+        self._gaussians = np.array(self._detects if len(self._lengths) == 1 else [])
+
+    def noise(self, signature: Array) -> str | None:
+        if self._noise or not self.files:
+            return self._noise
+        if self._lengths != {len(signature)}:
+            raise RuleError(f"detect: every rule file must give {len(signature)} numbers; run `earmark tune` again")
+        means, spreads = self._gaussians[:, 0], self._gaussians[:, 1]
+        return self._detectable[(0.5 * ((signature - means) / spreads) ** 2 + np.log(spreads)).sum(1).argmin()]
+
+    def weights(self, noise: str | None, snr_db: float, seconds: float) -> Array:
+        return self._fixed if noise is None else self._surfaces[noise].at(snr_db, seconds)
+
+
+def chosen_noise(files: Mapping[str, RuleFile], noise: str | None) -> str | None:
+    """The one file to use always, or None if the noise is to be detected."""
+    if noise is not None and word(noise) not in files:
+        raise RuleError(f"noise: there is no rule file for {noise!r}; choose from {choices(files)}")
+    if noise is None and len(files) > 1 and not any(rules.detect for rules in files.values()):
+        raise RuleError(f"none of the rule files {choices(files)} has [detect]; set `noise` in the config to pick one")
+    return word(noise) if noise else next(iter(files)) if len(files) == 1 else None
+
+
+def surface_key(rules: RuleFile) -> str:
+    shapes = [np.array(list(terms.values()), float).tolist() for terms in (rules.snr_db, rules.seconds, rules.weight)]
+    return "surface." + digest(shapes, list(rules.weight), list(rules.rules.values()), _STEPS)
+
+
+class _Surface:
+    def __init__(self, rules: RuleFile, fixed: Mapping[str, float], store: Store) -> None:
+        surface = store.constant(surface_key(rules), lambda: Mamdani(rules).surface())
+        self._axes = surface["snr_db"].tolist(), surface["seconds"].tolist()
+        self._weights = np.empty((*surface["weights"].shape[:2], len(fixed)))
+        for column, (member, weight) in enumerate(fixed.items()):
+            named = word(member) in rules.members
+            self._weights[..., column] = surface["weights"][..., rules.members.index(word(member))] if named else weight
+
+    def at(self, snr_db: float, seconds: float) -> Array:
+        (row, down), (column, across) = _place(self._axes[0], snr_db), _place(self._axes[1], seconds)
+        shares = np.array([(1 - down) * (1 - across), (1 - down) * across, down * (1 - across), down * across])
+        return shares @ self._weights[row : row + 2, column : column + 2].reshape(4, -1)
+
+
+def _place(axis: Sequence[float], value: float) -> tuple[int, float]:
+    index = min(max(bisect_right(axis, value) - 1, 0), len(axis) - 2)
+    return index, min(max((value - axis[index]) / (axis[index + 1] - axis[index]), 0.0), 1.0)

@@ -1,0 +1,1 @@
+"""The enrolled people: their file, and what can be done with it."""

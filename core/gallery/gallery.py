@@ -1,0 +1,228 @@
+"""`Gallery`: the people who can be named, and the way in for most programs."""
+
+import threading
+import warnings
+from collections.abc import Sequence
+from numbers import Real
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from earmark import limits
+from earmark.audio.decoding import to_flac
+from earmark.audio.entrance import Audio
+from earmark.config import Setup, StrPath
+from earmark.ensemble import Ensemble
+from earmark.errors import ConfigError, EarmarkError, EarmarkWarning, EnrolmentError, GalleryError, choices
+from earmark.gallery import storage
+from earmark.gallery.database import Database, RecordingRow, SpeakerRow
+from earmark.gallery.enrolment import MINIMUM_SECONDS, Enrolment, Judge, Take, as_recordings, read_takes
+from earmark.gallery.export import export
+from earmark.identifier import Identifier
+from earmark.learning.preparation import Preparation
+from earmark.learning.store import Person, Store, to_bytes
+from earmark.manifest import gender_word
+from earmark.names import clean_name
+from earmark.progress import Progress, silent
+from earmark.registry import Registry, default_registry
+from earmark.result import Result
+from earmark.speech import gather_speech
+
+
+class Gallery:
+    """Enrolled voices in one file. Threads may share a gallery, and it follows what other processes change."""
+
+    def __init__(
+        self, database: Database, registry: Registry, rules: StrPath | None = None, stranger_rate: float | None = None
+    ) -> None:
+        """Use `create` or `open`."""
+        if stranger_rate is not None and not (isinstance(stranger_rate, Real) and 0 <= stranger_rate <= 1):
+            raise ConfigError(f"stranger_rate must be from 0 to 1, such as 0.05 for 5%, not {stranger_rate!r}")
+        self.path, self.registry, self.stranger_rate = database.path, registry, stranger_rate
+        self.rules = rules if rules is None or isinstance(rules, str) else Path(rules)
+        self.database = database
+        self._ready: tuple[int, Identifier] | None = None
+        self._preparing = threading.Lock()
+
+    @classmethod
+    def create(
+        cls, path: StrPath, config: StrPath = "default", *, exist_ok: bool = False, registry: Registry | None = None
+    ) -> Self:
+        """A new gallery, for a preset's name or a config file. With `exist_ok`, an existing one is opened."""
+        registry = registry or default_registry()
+        setup = Setup.load(config, registry)
+        Ensemble(setup, registry, fetch=True)
+        database = Database(Path(path).expanduser(), storage.pack(setup))
+        if not database.created and not exist_ok:
+            raise GalleryError(f"{path}: a gallery is already there; use Gallery.open, or choose another name")
+        return cls(database, registry)
+
+    @classmethod
+    def open(
+        cls,
+        path: StrPath,
+        rules: StrPath | None = None,
+        stranger_rate: float | None = None,
+        *,
+        registry: Registry | None = None,
+    ) -> Self:
+        """`rules`, a folder, and `stranger_rate`, the share of strangers that may be named, hold for this use only."""
+        gallery = cls(Database(Path(path).expanduser()), registry or default_registry(), rules, stranger_rate)
+        if rules is not None:
+            gallery.ensemble()  # a mistake in them is refused now
+        return gallery
+
+    def close(self) -> None:
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Gallery.open({str(self.path)!r})"
+
+    @property
+    def speakers(self) -> list[str]:
+        """The names, in the order of enrolment."""
+        return [row.name for row in self.database.speakers()]
+
+    def people(self) -> list[Person]:
+        """Everyone, with their stated gender and a way to their audio."""
+        return storage.people(self.database)
+
+    def ensemble(self) -> Ensemble:
+        """The gallery's config, newly assembled."""
+        return Ensemble(storage.unpack(self.database), self.registry, self.rules)
+
+    def identify(self, audio: Audio, sample_rate: float | None = None) -> Result:
+        """Name the one person who speaks in a file, or in samples at `sample_rate`."""
+        return self.identifier().identify(audio, sample_rate)
+
+    def identifier(self, progress: Progress = silent) -> Identifier:
+        """The ensemble, ready for the people now enrolled. Call it early to spare the first answer any fitting."""
+        with self._preparing:
+            while True:
+                revision = self.database.revision()
+                if self._ready and self._ready[0] == revision:
+                    return self._ready[1]
+                try:
+                    self._ready = revision, self._prepare(revision, progress)
+                    return self._ready[1]
+                except EarmarkError:
+                    if self.database.revision() == revision:  # else another process removed what was being read
+                        raise
+
+    def _prepare(self, revision: int, progress: Progress) -> Identifier:
+        ensemble, people = self.ensemble(), self.people()
+        if not people:
+            raise GalleryError(f"{self.path}: nobody is enrolled; enrol someone first")
+        store = storage.GalleryStore(ensemble.trained, progress, self.database, revision)
+        preparation = Preparation(ensemble, people, store)
+        identifier = preparation.identifier(self.stranger_rate)
+        store.tidy(preparation.keys)
+        return identifier
+
+    def enroll(
+        self, name: str, audio: Audio | Sequence[Audio], sample_rate: float | None = None, *, gender: str | None = None
+    ) -> Enrolment:
+        """Add a person, or more of their speech. Give 15 to 30 s in all; a new person needs 3 s."""
+        name, ensemble, gender = clean_name(name), self.ensemble(), gender_word(gender)
+        if gender and ensemble.gate and gender not in ensemble.groups:
+            valid = choices(ensemble.gate.plugin.groups)
+            raise GalleryError(f"{name}: the gate knows no gender {gender!r}; choose from {valid}, or leave it out")
+        before = self._state_of(name)
+        row, earlier = before
+        takes, notes = read_takes(ensemble.estimator, as_recordings(audio), sample_rate, [r.digest for r in earlier])
+        added = sum(take.seconds for take in takes)
+        total = added + sum(recording.seconds for recording in earlier)
+        if total < MINIMUM_SECONDS or not (takes or any("twice" in note for note in notes) or gender):
+            needed = "none was added" if earlier else f"a new person needs {MINIMUM_SECONDS:g} s"
+            found = "; ".join([f"{name}: {added:.1f} s of speech was found, and {needed}", *notes[:3]])
+            raise EnrolmentError(f"{found}; give 15 to 30 s of their speech")
+
+        # The slow work comes before the transaction, so that it holds up no other writer.
+        old = storage.audio_of(self.database, row) if row else []
+        person = Person(0, name, gender or (row and row.gender) or None, lambda: old + [take.samples for take in takes])
+        preparation = Preparation(ensemble, [person], Store(ensemble.trained))
+        notes += self._doubts(preparation, takes, old)
+        recordings = [RecordingRow(take.digest, take.seconds, to_flac(take.pcm)) for take in takes]
+        with self.database.change():
+            self._add(name, gender, recordings, preparation.store if self._state_of(name) == before else None)
+        for note in notes:
+            warnings.warn(note, EarmarkWarning, stacklevel=2)
+        return Enrolment(name, added, total, tuple(notes))
+
+    def _state_of(self, name: str) -> tuple[SpeakerRow | None, list[RecordingRow]]:
+        row = self.database.find(name)
+        return row, self.database.recordings(row.id) if row else []
+
+    def _add(self, name: str, gender: str | None, recordings: list[RecordingRow], models: Store | None) -> None:
+        row, earlier = self._state_of(name)
+        if row is None:
+            if len(self.database.speakers()) >= limits.SPEAKERS:
+                raise GalleryError(f"{self.path}: it holds the limit of {limits.SPEAKERS} speakers; start another")
+            if sum(recording.seconds for recording in recordings) < MINIMUM_SECONDS:
+                raise EnrolmentError(f"{name} was removed meanwhile; enrol them again with 15 to 30 s of speech")
+            row = SpeakerRow(self.database.add_speaker(name), name, None)
+        self.database.update_speaker(row._replace(gender=gender or row.gender))
+        known = {recording.digest for recording in earlier}
+        self.database.add_recordings(row.id, [recording for recording in recordings if recording.digest not in known])
+        for (key, _), arrays in models.cache.items() if models else ():
+            self.database.cache(key, row.id, to_bytes(arrays), shared=False)
+
+    def _doubts(self, preparation: Preparation, takes: Sequence[Take], old: Sequence[np.ndarray]) -> list[str]:
+        """Fit the person's models, and use them to question the recordings."""
+        name, store, owners = preparation.people[0].name, preparation.store, self.database.digests()
+        doubts = [f"{t.source}: already enrolled as {owners[t.digest]!r}" for t in takes if t.digest in owners]
+        members = preparation.enrol_independently()
+        able = [m for m in members if m.plugin.open_set and f"calibration.{m.recipe}" in store.trained]
+        if not able or not takes:
+            return doubts
+        member = max(able, key=lambda member: member.weight)
+        judge, key = Judge(member, preparation.calibration(member)), preparation.model_key(member)
+        speech = [(take.source, take.speech) for take in takes]
+        if old:
+            speech.append(("what was enrolled before", gather_speech(preparation.ensemble.estimator, old)[0]))
+        if odd := judge.odd_one_out(speech, store.cache[key, 0]):
+            doubts.append(f"{odd} does not sound like the rest of {name}'s speech; is it the same person?")
+        if not old:
+            models = storage.GalleryStore({}, silent, self.database, -1).load(key)
+            named = {row.name: models[row.id] for row in self.database.speakers() if row.id in models}
+            if double := judge.double(np.concatenate([take.speech for take in takes]), named):
+                doubts.append(f"{name} sounds like {double!r}, who is already enrolled; are they the same person?")
+        return doubts
+
+    def rename(self, old: str, new: str) -> None:
+        with self.database.change():
+            row, new = self.database.get(clean_name(old)), clean_name(new)
+            if self.database.find(new) not in (None, row):
+                raise GalleryError(f"{self.path}: {new!r} is already enrolled; choose another name")
+            self.database.update_speaker(row._replace(name=new))
+
+    def remove(self, name: str) -> None:
+        """Erase a person's name and audio, and all that was derived from them."""
+        with self.database.change():
+            self.database.remove_speaker(self.database.get(clean_name(name)).id)
+        self._ready = None
+
+    def rebuild(self, config: StrPath | None = None, progress: Progress = silent) -> None:
+        """Make every model again from the stored audio, under another config if one is given."""
+        setup = storage.unpack(self.database) if config is None else Setup.load(config, self.registry)
+        ensemble, revision, people = Ensemble(setup, self.registry, fetch=True), self.database.revision(), self.people()
+        # In memory first: a config that cannot be fitted must not replace one that works.
+        store = Store(ensemble.trained, progress)
+        if people:
+            Preparation(ensemble, people, store).identifier()
+        with self.database.change():
+            unchanged = self.database.revision() == revision + 1
+            self.database.replace_setup(self.database.setup() if config is None else storage.pack(setup))
+            for (key, owner), arrays in store.cache.items() if unchanged else ():
+                self.database.cache(key, owner, to_bytes(arrays), shared=key in store.shared_keys)
+
+    def export(self, folder: StrPath) -> None:
+        """Write everyone's audio as FLAC, a folder each, with a speakers.csv."""
+        export(self.database, Path(folder).expanduser())

@@ -1,0 +1,42 @@
+"""Calls into plugins, made so that a fault names the plugin."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
+
+from earmark.arrays import Array, Arrays
+from earmark.errors import EarmarkError, PluginError
+
+
+@contextmanager
+def blame(plugin: object) -> Iterator[None]:
+    try:
+        yield
+    except EarmarkError:
+        raise
+    except Exception as error:
+        raise PluginError(f"{plugin} failed with {type(error).__name__}: {error}; mend it or leave it out") from error
+
+
+def checked(plugin: object, output: object, shape: tuple[int | None, ...]) -> Array:
+    """`output` as a finite array of this shape, in which None stands for any length but zero."""
+    array = np.asarray(output)
+    fits = array.ndim == len(shape) and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True))
+    if not fits or not array.size:
+        expected = str(shape).replace("None", "any")
+        raise PluginError(f"{plugin} returned shape {array.shape} where {expected} was expected")
+    if array.dtype.kind not in "fiub" or not np.isfinite(array).all():
+        raise PluginError(f"{plugin} returned NaN, infinity or something other than real numbers")
+    return array
+
+
+def checked_arrays(plugin: object, output: object) -> Arrays:
+    """`output` as named, finite arrays that can be stored."""
+    if not isinstance(output, Mapping) or not all(isinstance(key, str) for key in output):
+        raise PluginError(f"{plugin} returned {type(output).__name__} where a dict of named arrays was expected")
+    arrays = {key: np.asarray(value, order="C") for key, value in output.items()}
+    for key, array in arrays.items():
+        if array.size:
+            checked(f"{plugin}, under {key!r},", array, array.shape)
+    return arrays

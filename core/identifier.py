@@ -1,0 +1,171 @@
+"""One identification, from a clip to a name, with everything already fitted."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from earmark.arrays import Array, Arrays, softmax
+from earmark.audio.clip import Clip
+from earmark.audio.entrance import Audio, blocks
+from earmark.contracts import Probe
+from earmark.ensemble import Ensemble, Member
+from earmark.fuzzy.inference import RuleSet
+from earmark.guard import blame, checked
+from earmark.learning.calibration import Confidence, log_ratios, quality
+from earmark.result import Candidate, Conditions, Reason, Result, Vote
+from earmark.speech import find_speech
+
+_GATE_DOUBT = 0.1  # a soft gate is taken to be this often wrong, however sure it is
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What the ensemble measured in some speech. Adding two pools their speech."""
+
+    scores: Array
+    """(members, speakers), raw."""
+    gate: Array
+    snr_db: float
+    signature: Array
+    presence: float
+    seconds: float
+
+    def __add__(self, other: "Observation") -> "Observation":
+        mine, theirs = self.seconds * self.presence**2, other.seconds * other.presence**2
+        share = theirs / (mine + theirs)
+        return Observation(
+            self.scores + share * (other.scores - self.scores),
+            self.gate + share * (other.gate - self.gate),
+            self.snr_db + share * (other.snr_db - self.snr_db),
+            self.signature + share * (other.signature - self.signature),
+            self.presence + share * (other.presence - self.presence),
+            self.seconds + other.seconds,
+        )
+
+
+def pool(heard: Iterable[Observation | Reason]) -> Observation | Reason:
+    """All the speech as one observation, or the reason why there is none."""
+    pooled: Observation | Reason = Reason.TOO_SHORT
+    for each in heard:
+        if isinstance(each, Observation):
+            pooled = pooled + each if isinstance(pooled, Observation) else each
+        elif pooled is Reason.TOO_SHORT:
+            pooled = each
+    return pooled
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The steps between an observation and a result. Speakers are in the order of `Identifier.names`."""
+
+    conditions: Conditions
+    eligible: Array
+    """The numbers of the speakers that the gate lets through."""
+    scores: Array
+    """(members, eligible) log-likelihood ratios, a soft gate's included."""
+    weights: Array
+    ranking: Array
+    """Every speaker's number, best first."""
+    probabilities: Array
+    """By speaker."""
+
+
+def evidence_shares(members: Sequence[Member]) -> Array:
+    """Each member's part in telling strangers. The config's weights decide, so swapping rules cannot let more in."""
+    weights = np.array([member.weight * member.plugin.open_set for member in members])
+    return weights / (weights.sum() or 1)
+
+
+class Identifier:
+    """An ensemble that knows a fixed list of people. Nothing in it changes, so threads may share it."""
+
+    def __init__(
+        self,
+        ensemble: Ensemble,
+        *,
+        names: Sequence[str],
+        groups: Array | None,
+        models: Sequence[Arrays],
+        calibrations: Array,
+        confidence: Confidence | None,
+        rules: RuleSet,
+        stranger_rate: float,
+    ) -> None:
+        self.ensemble, self.names, self.rules = ensemble, names, rules
+        self._groups, self._models, self._calibrations, self._confidence = groups, models, calibrations, confidence
+        self._shares, self._everyone = evidence_shares(ensemble.members), np.arange(len(names))
+        # Members that can only compare the enrolled with one another cannot vouch for anyone.
+        self.threshold = confidence.threshold(stranger_rate, len(names)) if confidence else float(stranger_rate < 1)
+
+    def with_rules(self, rules: RuleSet) -> "Identifier":
+        other = copy.copy(self)
+        other.rules = rules
+        return other
+
+    def identify(self, audio: Audio, sample_rate: float | None = None) -> Result:
+        return self.decide(pool(self.observe(Clip(block)) for block in blocks(audio, sample_rate)))
+
+    def observe(self, clip: Clip, pause: Clip | None = None) -> Observation | Reason:
+        """Run the gate and the members on the speech in a clip. `pause` is the noise alone, if known."""
+        speech, gate = find_speech(self.ensemble.estimator, clip, pause), self.ensemble.gate
+        if isinstance(speech, Reason):
+            return speech
+        groups = gate.probabilities(speech.clip) if gate else np.zeros(0)
+        group = gate.group(groups) if gate else None
+        scores = [
+            member.score(Probe(member.plugin.feature(speech.clip), speech.snr_db, group), models, len(self.names))
+            for member, models in zip(self.ensemble.members, self._models, strict=True)
+        ]
+        return Observation(np.array(scores), groups, speech.snr_db, speech.signature, speech.presence, speech.seconds)
+
+    def weigh(self, heard: Observation) -> Verdict:
+        conditions = Conditions(heard.snr_db, heard.seconds, self.rules.noise(heard.signature))
+        weights = self.rules.weights(conditions.noise, heard.snr_db, heard.seconds)
+        clip_quality = quality(heard.snr_db, heard.seconds)
+        ratios = log_ratios(heard.scores, self._calibrations, clip_quality)
+        eligible, scores = self._gated(ratios, heard.gate)
+        with blame(fusion := self.ensemble.fusion):
+            fused = checked(fusion, fusion.combine(scores, weights), (len(eligible),))
+
+        # Counts and votes tie often; the weighted scores then decide, so that the order of enrolment never does.
+        ranking = eligible[np.lexsort((weights @ scores, fused))[::-1]]
+        if len(ranking) < len(self.names):
+            ranking = np.concatenate([ranking, np.setdiff1d(self._everyone, ranking, assume_unique=True)])
+        if self._confidence:
+            probabilities = self._confidence.probabilities(self._shares @ ratios, clip_quality)
+        else:
+            probabilities = 0.5 * softmax(ratios.mean(0))
+        probabilities[ranking] = heard.presence * np.minimum.accumulate(probabilities[ranking])
+        return Verdict(conditions, eligible, scores, weights, ranking, probabilities)
+
+    def _gated(self, ratios: Array, heard: Array) -> tuple[Array, Array]:
+        gate = self.ensemble.gate
+        if gate is None or self._groups is None:
+            return self._everyone, ratios
+        if gate.hard:
+            alike = np.flatnonzero(self._groups.argmax(1) == heard.argmax())
+            return (alike, ratios[:, alike]) if len(alike) else (self._everyone, ratios)
+        agreement = len(heard) * self._groups @ heard
+        return self._everyone, ratios + np.log(_GATE_DOUBT + (1 - _GATE_DOUBT) * agreement)
+
+    def decide(self, heard: Observation | Reason) -> Result:
+        if isinstance(heard, Reason):
+            return Result(None, heard, votes={member.id: Vote(None, 0.0) for member in self.ensemble.members})
+        verdict = self.weigh(heard)
+        names = [self.names[speaker] for speaker in verdict.ranking.tolist()]
+        candidates = list(map(Candidate, names, verdict.probabilities[verdict.ranking].tolist()))
+        confidence = candidates[0].probability
+        named = confidence > self.threshold or not self.threshold
+        picks = verdict.eligible[verdict.scores.argmax(1)].tolist()
+        votes = zip(self.ensemble.members, picks, verdict.weights.tolist(), strict=True)
+        return Result(
+            speaker=names[0] if named else None,
+            reason=None if named else Reason.UNKNOWN,
+            confidence=confidence,
+            candidates=candidates,
+            conditions=verdict.conditions,
+            gate=dict(zip(map(str, self.ensemble.groups), heard.gate.tolist(), strict=False)),
+            votes={member.id: Vote(self.names[pick], weight) for member, pick, weight in votes},
+        )

@@ -1,0 +1,11 @@
+"""Sizes past which input is refused. Each is set well above what people really bring."""
+
+SAMPLE_RATES = (4_000, 384_000)
+CHANNELS = 64
+HOURS = 24  # of one recording
+SPEAKERS = 100_000
+NAME_LENGTH = 200
+TOML_BYTES = 256 * 1024  # of one config or rule file
+RULE_FILES = 64
+RULE_TERMS = 9  # of one fuzzy variable
+TABLE_BYTES = 256 * 1024**2  # of one CSV or RTTM file

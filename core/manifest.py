@@ -1,0 +1,138 @@
+"""Labelled recordings, as people keep them: a folder per speaker, or a CSV table."""
+
+import csv
+import io
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from earmark import limits
+from earmark.documents import read_text, word
+from earmark.errors import GalleryError, ManifestError
+from earmark.names import clean_name, from_cell
+
+_HEADINGS = {
+    "file": ("file", "files", "filename", "file_name", "path", "file_path", "audio", "recording"),
+    "speaker": ("speaker", "speakers", "speaker_name", "speaker_id", "name", "person"),
+    "gender": ("gender", "sex"),
+    "folder": ("folder",),
+}
+_GENDERS = {"f": "female", "woman": "female", "girl": "female", "m": "male", "man": "male", "boy": "male"}
+_UNSTATED = ("", "_", "?", "na", "n/a", "none", "null", "unknown")
+_NOTES = ("README", "LICENSE", "NOTES")
+_NOT_AUDIO = {
+    *(".txt", ".md", ".csv", ".tsv", ".json", ".toml", ".yaml", ".yml", ".xml", ".html", ".rttm", ".lab", ".textgrid"),
+    *(".pdf", ".rtf", ".doc", ".docx", ".xls", ".xlsx", ".odt", ".ods", ".jpg", ".jpeg", ".png", ".db", ".ini"),
+}
+
+
+@dataclass
+class Speaker:
+    name: str
+    files: list[Path] = field(default_factory=list)
+    gender: str | None = None
+
+
+def gender_word(text: str | None) -> str | None:
+    """A gender as people write it, in the gate's words; None where it is not stated."""
+    spelt = word(text or "")
+    return None if spelt in _UNSTATED else _GENDERS.get(spelt, spelt)
+
+
+def read_manifest(source: str | os.PathLike[str]) -> list[Speaker]:
+    """The speakers of a folder of folders, or of a CSV with the columns file, speaker and perhaps gender."""
+    path = Path(source).expanduser()
+    speakers = _from_folder(path) if path.is_dir() else _from_table(path)
+    if not speakers:
+        raise ManifestError(f"{path}: no recordings; give a folder with a folder per speaker, or a CSV that lists them")
+    return speakers
+
+
+def audio_files(paths: Iterable[Path]) -> list[Path]:
+    """These files, with each folder replaced by the recordings under it."""
+    files = []
+    for path in paths:
+        found = _recordings_under(path) if path.is_dir() else [path]
+        if not found:
+            raise ManifestError(f"{path}: the folder holds no recordings; check the path")
+        files += found
+    return files
+
+
+def _recordings_under(folder: Path) -> list[Path]:
+    """All but hidden files and notes. Content decides what is audio, so an unknown extension is kept."""
+    files = []
+    for place, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        if Path(place).is_symlink() and Path(place).resolve() in map(
+            Path.resolve, Path(place).parents
+        ):  # a link that leads back
+            folders.clear()
+            continue
+        files += [Path(place, name) for name in names if not name.startswith(".") and name.upper() not in _NOTES]
+    return sorted(file for file in files if file.suffix.casefold() not in _NOT_AUDIO)
+
+
+def _from_folder(folder: Path) -> list[Speaker]:
+    genders, owners = {}, {}
+    for table in folder.glob("[Ss]peakers.[Cc][Ss][Vv]"):
+        for _, row in _rows(table, ("speaker",)):
+            genders[row["speaker"]] = gender_word(row.get("gender"))
+            owners[row.get("folder")] = row["speaker"]  # for names that no folder can bear
+    speakers: dict[str, Speaker] = {}
+    for path in _recordings_under(folder):
+        if len(parts := path.relative_to(folder).parts) > 1:
+            name = owners.get(parts[0]) or clean_name(parts[0])
+            speakers.setdefault(name, Speaker(name, gender=genders.get(name))).files.append(path)
+    return list(speakers.values())
+
+
+def _from_table(table: Path) -> list[Speaker]:
+    speakers: dict[str, Speaker] = {}
+    for line, row in _rows(table, ("file", "speaker")):
+        speaker = speakers.setdefault(row["speaker"], Speaker(row["speaker"]))
+        speaker.files.append(table.parent / Path(row["file"].replace("\\", "/")).expanduser())
+        gender = gender_word(row.get("gender"))
+        if gender and speaker.gender not in (None, gender):
+            raise ManifestError(f"{table}, line {line}: {speaker.name} is {gender} here and {speaker.gender} above")
+        speaker.gender = gender or speaker.gender
+    return list(speakers.values())
+
+
+def _rows(table: Path, required: tuple[str, ...]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each filled row below the header, with its line number. The header also reveals the separator."""
+    text = read_text(table, limits.TABLE_BYTES, ManifestError)
+    # Titles can hold a stray heading, so the candidate with the most headings wins.
+    candidates = [
+        (_columns(cells), -number, separator)
+        for number, line in enumerate(text.split("\n", 50)[:50])
+        for separator in ",;\t|"
+        for cells in csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True)
+    ]
+    found = [candidate for candidate in candidates if set(required) <= set(candidate[0])]
+    if not found:
+        raise ManifestError(f"{table}: no header row with the columns {' and '.join(required)}; add one")
+    columns, above, separator = max(found, key=lambda candidate: (len(candidate[0]), candidate[1]))
+    body = io.StringIO(text.split("\n", -above)[-1])
+    reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        width = len(next(reader))
+        for cells in reader:
+            line = reader.line_num - above
+            if not "".join(cells).strip() or _columns(cells) == columns:
+                continue
+            if "".join(cells[width:]).strip():
+                raise csv.Error(f"more cells than the header has; put quotes round text that holds {separator!r}")
+            row = {key: from_cell(cells[index].strip()) for key, index in columns.items() if index < len(cells)}
+            if missing := [key for key in required if not row.get(key)]:
+                raise csv.Error(f"the {missing[0]} is missing; fill it in or delete the row")
+            yield line, row | {"speaker": clean_name(row["speaker"])}
+    except (csv.Error, GalleryError) as error:
+        raise ManifestError(f"{table}, line {reader.line_num - above}: {error}") from error
+
+
+def _columns(cells: list[str]) -> dict[str, int]:
+    words = [word(cell) for cell in cells]
+    present = {key: [words.index(name) for name in names if name in words] for key, names in _HEADINGS.items()}
+    return {key: places[0] for key, places in present.items() if places}

@@ -1,0 +1,30 @@
+"""Speakers' names: when two are the same, and how one is written where text could turn into code."""
+
+import unicodedata
+
+from earmark import limits
+from earmark.errors import GalleryError
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def clean_name(name: str) -> str:
+    """Names that differ only in Unicode normalisation or surrounding spaces are one person."""
+    if not isinstance(name, str):
+        raise GalleryError(f"a speaker's name must be text, not {type(name).__name__}; pass str(name)")
+    cleaned = unicodedata.normalize("NFC", name).strip()
+    if not 0 < len(cleaned) <= limits.NAME_LENGTH:
+        raise GalleryError(f"a speaker's name must have 1 to {limits.NAME_LENGTH} characters, not {len(cleaned)}")
+    if any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in cleaned):
+        raise GalleryError(f"the name {name!r} holds a control character or a line break; remove it")
+    return cleaned
+
+
+def to_cell(text: str) -> str:
+    """Text for a CSV cell, which a spreadsheet will not run as a formula."""
+    return "'" + text if text.lstrip("'").startswith(_FORMULA_STARTS) else text
+
+
+def from_cell(text: str) -> str:
+    """Undo `to_cell`."""
+    return text.removeprefix("'") if text.lstrip("'").startswith(_FORMULA_STARTS) else text

@@ -1,0 +1,61 @@
+"""Finding the speech in a clip, with whichever condition estimator the config names."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from earmark.arrays import Array, widen
+from earmark.audio.clip import Clip
+from earmark.audio.entrance import blocks
+from earmark.audio.spectrum import FRAME_RATE, HOP, SAMPLE_RATE
+from earmark.contracts import ConditionEstimator
+from earmark.guard import blame, checked
+from earmark.result import Reason
+
+SHORTEST_SECONDS = 0.2
+_FAINTEST = 0.12  # speech at -5 dB may be this improbable; the confidence bears the doubt
+_SURE = 0.8
+_MARGIN_FRAMES = 12
+
+
+@dataclass(frozen=True)
+class Speech:
+    clip: Clip
+    """With long pauses left out."""
+    seconds: float
+    presence: float
+    """The probability that this is speech at all."""
+    snr_db: float
+    signature: Array
+
+
+def find_speech(estimator: ConditionEstimator, clip: Clip, pause: Clip | None = None) -> Speech | Reason:
+    if clip.seconds < SHORTEST_SECONDS:
+        return Reason.TOO_SHORT
+    if not clip.level:
+        return Reason.NO_SPEECH
+    with blame(estimator):
+        hearing = estimator.estimate(clip, pause)
+        probabilities = checked(estimator, hearing.speech, (len(clip.spectrum),))
+        snr_db = float(checked(estimator, hearing.snr_db, ()))
+        signature = checked(estimator, hearing.signature, (None,))
+    presence = float(np.convolve(probabilities, np.full(8, 1 / 8), "valid").max())
+    if presence < _FAINTEST:
+        return Reason.NO_SPEECH
+    spoken = probabilities > 0.5 * presence
+    # Frames begin up to three hops before the end, and those hops follow the last frame.
+    kept = np.append(widened := widen(spoken, _MARGIN_FRAMES), [widened[-1]] * 4)
+    seconds = min(clip.seconds, (int(widen(spoken, 4).sum()) + 3) / FRAME_RATE)
+    if (~kept).sum() > _MARGIN_FRAMES:
+        clip = Clip(clip.samples[np.repeat(kept, HOP)[: len(clip.samples)]])
+    if clip.seconds < SHORTEST_SECONDS:
+        return Reason.TOO_SHORT
+    return Speech(clip, seconds, presence, snr_db, signature)
+
+
+def gather_speech(estimator: ConditionEstimator, recordings: Iterable[Array]) -> tuple[Array, float]:
+    """All that is surely speech in these 16 kHz recordings, joined at one level, and its seconds."""
+    found = (find_speech(estimator, Clip(block)) for each in recordings for block in blocks(each, SAMPLE_RATE))
+    sure = [(s.clip.samples, s.seconds) for s in found if isinstance(s, Speech) and s.presence > _SURE]
+    return np.concatenate([np.zeros(0, np.float32), *(samples for samples, _ in sure)]), sum(s for _, s in sure)

@@ -1,0 +1,44 @@
+"""One person's speech, as classifiers and gates learn from it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from earmark.arrays import Array
+from earmark.audio import acoustics
+from earmark.audio.clip import Clip
+from earmark.audio.degradation import Degrader
+from earmark.audio.spectrum import to_samples
+
+
+class Voice:
+    """Speech with its long pauses removed. All that it offers is seeded by the speech itself."""
+
+    def __init__(self, samples: Array, group: str | None = None) -> None:
+        self.clip = Clip(samples)
+        self.group = group
+        """The gate's group, such as "female": stated or estimated. None if it is neither."""
+        self._cuts: dict[tuple[float, int, bool], list[Clip]] = {}
+
+    def rng(self, purpose: int = 0) -> np.random.Generator:
+        return np.random.default_rng([len(self.clip.samples), purpose])
+
+    def cuts(self, *, seconds: float = 1.0, count: int = 40, degraded: bool = False) -> list[Clip]:
+        """Short clips spread evenly over the speech; `degraded` puts each in a random noise, room and microphone."""
+        key = seconds, count, degraded
+        if key not in self._cuts:
+            samples, rng = self.clip.samples, self.rng(to_samples(seconds))
+            length = to_samples(seconds)
+            starts = np.linspace(0, max(0, len(samples) - length), count).astype(int)
+            cuts = [acoustics.excerpt(samples[start : start + length], length, rng) for start in starts]
+            self._cuts[key] = [Clip(self._degrade(cut, rng)[0] if degraded else cut) for cut in cuts]
+        return self._cuts[key]
+
+    def forget_cuts(self) -> None:
+        """Free the memory that the cuts and their features hold."""
+        self._cuts.clear()
+        self.__dict__.pop("_degrade", None)
+
+    @cached_property
+    def _degrade(self) -> Degrader:
+        return Degrader(self.rng(), [self.clip.samples])
