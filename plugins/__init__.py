@@ -1,0 +1,33 @@
+"""The built-in plugins, announced through the same hooks as anyone's."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from earmark import rules
+from earmark.contracts import Plugin
+from earmark.hooks import hookimpl
+
+
+@hookimpl
+def register_plugins(register: Callable[[type[Plugin]], object]) -> None:
+    from earmark.plugins.classifiers import cosine, gmm, scene_gmm, supervector_svm
+    from earmark.plugins.conditions import scene
+    from earmark.plugins.features import cepstra, onnx_embedding, prosody, voice
+    from earmark.plugins.fusion import posteriors, ranks, scores
+    from earmark.plugins.gates import linear, svm
+
+    for plugin in (
+        *(cepstra.MFCC, cepstra.GFCC, cepstra.PFS, prosody.Prosody, voice.VoiceEmbedding, onnx_embedding.OnnxEmbedding),
+        *(gmm.GMM, scene_gmm.SceneGMM, supervector_svm.SupervectorSVM, cosine.Cosine),
+        *(scores.WeightedScore, ranks.WeightedBorda, ranks.Borda, ranks.MajorityVote),
+        *(posteriors.Sum, posteriors.Product, posteriors.Max, posteriors.Min, posteriors.Median),
+        *(svm.SVMGate, linear.LinearGate, scene.SceneEstimator),
+    ):
+        register(plugin)
+
+
+@hookimpl
+def register_data(register: Callable[[str, Path], object]) -> None:
+    register("presets", Path(__file__).parent / "presets")
+    register("trained", Path(__file__).parent / "trained")
+    register("rules", Path(rules.__file__).parent)

@@ -1,0 +1,47 @@
+"""Blind estimates of speech, SNR and the character of the noise."""
+
+import numpy as np
+from pydantic import BaseModel
+
+from earmark import Clip, ConditionEstimator, Hearing
+from earmark.arrays import Array, sigmoid
+from earmark.plugins.networks.runtime import CLEAN_SNR_DB, FRAMES_PER_STEP, TRAINED, Network, mel_powers, windows
+
+_GROUPS = np.repeat(np.eye(10, dtype=np.float32), 8, axis=0)  # mel bands, eight at a time
+
+
+class SceneEstimator(ConditionEstimator):
+    """A tiny network finds speech and its SNR; the spectrum under the speech describes the noise."""
+
+    name = "scene"
+
+    def __init__(self, options: BaseModel | None = None) -> None:
+        super().__init__(options)
+        self.network = Network(TRAINED / "scene.onnx")
+
+    def fingerprint(self) -> str:
+        return self.network.digest
+
+    def estimate(self, clip: Clip, pause: Clip | None = None) -> Hearing:
+        powers = mel_powers(clip.spectrum)
+        log_odds, snr_by_step = np.hstack([self.network(window) for window in windows(powers, 320)])
+        spoken = sigmoid(log_odds)
+        snr_db = 10 * float(snr_by_step @ (spoken + 1e-6) / (spoken + 1e-6).sum())
+        speech = np.repeat(spoken, FRAMES_PER_STEP)[: len(powers)]
+        if pause is not None and pause.level and pause.seconds >= 0.2:
+            powers, snr_db = mel_powers(pause.spectrum), _measured_snr(clip, speech, pause)
+        snr_db = min(snr_db, CLEAN_SNR_DB)
+        return Hearing(speech, snr_db, noise_signature(powers, snr_db))
+
+
+def _measured_snr(clip: Clip, speech: Array, pause: Clip) -> float:
+    """What the clip holds above the pause's power is speech, and it is there for part of the time."""
+    excess = ((clip.level / pause.level) ** 2 - 1) / max(float(speech.mean()), 0.2)
+    return 10 * float(np.log10(max(excess, 0.1)))
+
+
+def noise_signature(powers: Array, snr_db: float) -> Array:
+    """Eleven numbers in dB: the shape of the floor in ten bands, low to high, and the SNR."""
+    bands = powers @ _GROUPS
+    floor = 10 * np.log10(np.sort(bands, 0)[len(bands) // 6] + (1e-8 * bands.mean() + 1e-20))
+    return np.append(floor - floor.mean(), snr_db)

@@ -1,0 +1,44 @@
+"""Pretrained speaker embeddings in ONNX, with the interface of WeSpeaker and 3D-Speaker."""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from earmark import Clip, Feature, Options
+from earmark.arrays import Array, unit
+from earmark.plugins.features.kaldi import kaldi_fbank
+from earmark.plugins.features.model_files import ModelName, find_model
+from earmark.plugins.networks.runtime import Network, windows
+
+_LONGEST_FRAMES = 600  # a network's memory grows with its input
+_SHORTEST_FRAMES = 30  # its strides leave nothing to pool of less
+
+
+class OnnxEmbedding(Feature):
+    """A pretrained model that takes (batch, frames, bands) Kaldi filterbanks and gives a vector."""
+
+    name = "onnx-embedding"
+    output = "vector"
+
+    class Options(Options):
+        model: ModelName = Field(description="an ONNX file, a folder that holds one, or a Hugging Face id")
+        bands: int = Field(80, ge=16, le=128, description="mel bands that the model takes")
+        window: Literal["hamming", "povey"] = Field("hamming", description="WeSpeaker's is hamming, 3D-Speaker's povey")
+
+    def fetch(self) -> None:
+        Network(find_model(self.options.model, "*.onnx", download=True)).session  # noqa: B018 (refuse a bad file now)
+
+    @cached_property
+    def network(self) -> Network:
+        return Network(find_model(self.options.model, "*.onnx"))
+
+    def fingerprint(self) -> str:
+        return self.network.digest + self.options.model_dump_json(exclude={"model"})
+
+    def extract(self, clip: Clip) -> Array:
+        # The scale only matters beside Kaldi's floor; this one is that of 16-bit speech.
+        frames = kaldi_fbank(3000 * clip.samples, bands=self.options.bands, window=self.options.window)
+        frames = np.resize(frames, (max(len(frames), _SHORTEST_FRAMES), frames.shape[1]))
+        return unit(sum(unit(self.network(each - each.mean(0))) for each in windows(frames, _LONGEST_FRAMES)))

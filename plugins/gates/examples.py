@@ -1,0 +1,26 @@
+"""Labelled examples for a gate to learn from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from earmark import ConfigError, Gate, Voice
+from earmark.arrays import Array
+
+
+def gate_examples(gate: Gate, voices: Sequence[Voice]) -> tuple[Array, Array]:
+    """Features and group numbers of clean and degraded cuts, from the voices whose group is stated."""
+    stated = [voice for voice in voices if voice.group in gate.groups]
+    if missing := set(gate.groups) - {voice.group for voice in stated}:
+        raise ConfigError(
+            f"{gate} on {gate.feature} has no trained model, and no speaker is stated to be {min(missing)}; "
+            "state genders (in speakers.csv for `earmark train`), or set gate = false"
+        )
+    count = min(max(3, 1200 // len(stated)), 12)
+    features, labels = [], []
+    for voice in stated:
+        cuts = voice.cuts(count=count) + voice.cuts(count=count, degraded=True)
+        features += [gate.feature(cut) for cut in cuts]
+        labels += [gate.groups.index(str(voice.group))] * len(cuts)
+        voice.forget_cuts()
+    return np.array(features), np.array(labels)

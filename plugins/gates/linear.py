@@ -1,0 +1,29 @@
+"""A gender gate that costs one dot product, on an embedding that a member needs anyway."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from earmark import Gate, Voice
+from earmark.arrays import Array, Arrays, sigmoid
+from earmark.plugins.gates.examples import gate_examples
+
+
+class LinearGate(Gate):
+    """Logistic regression on a vector."""
+
+    name = "linear"
+    accepts = ("vector",)
+
+    def train(self, voices: Sequence[Voice]) -> Arrays:
+        from sklearn.linear_model import LogisticRegression
+
+        features, labels = gate_examples(self, voices)
+        centre, scale = features.mean(0), features.std(0) + 1e-12
+        fit = LogisticRegression(C=0.01, class_weight="balanced").fit((features - centre) / scale, labels)
+        slopes = fit.coef_[0] / scale
+        return {"slopes": slopes, "offset": fit.intercept_[0] - slopes @ centre}
+
+    def probabilities(self, features: Array) -> Array:
+        second = sigmoid(features @ self.background["slopes"] + self.background["offset"])
+        return np.array([1 - second, second])

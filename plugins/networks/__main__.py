@@ -1,0 +1,62 @@
+"""Trains a network that ships: `python -m earmark.plugins.networks voice DATA`. Needs earmark[train].
+
+DATA holds `background/` (a folder per speaker), `noise/train/` and `rooms/train/`. Run the command
+again to resume from its checkpoint, and `python -m earmark.plugins.refit DATA` when it has finished.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from earmark.plugins.networks.runtime import TRAINED
+from earmark.plugins.networks.scene import SceneLoss, SceneNetwork
+from earmark.plugins.networks.scene_examples import SceneExamples
+from earmark.plugins.networks.trainer import SAVE_EVERY, Examples, Trainer, export, load_exported
+from earmark.plugins.networks.voice import MarginSoftmax, VoiceNetwork
+from earmark.plugins.networks.voice_examples import VoiceExamples, without_pauses
+from earmark.plugins.refit import read_data
+
+STEPS = {"voice": 18_000, "scene": 6_000}
+
+
+def assemble(name: str, data: Path, seed: int) -> tuple[nn.Module, nn.Module, Examples]:
+    """The untrained network, its loss and its examples, which leave out the speakers that calibrate."""
+    corpus, noises, rooms = read_data(data)
+    spoken = [[each / np.abs(each).max() for each in corpus.recordings[speaker]] for speaker in corpus.teachers]
+    torch.manual_seed(seed)
+    if name == "scene":
+        voices = [np.concatenate(recordings) for recordings in spoken]
+        return SceneNetwork(), SceneLoss(), SceneExamples(voices, list(noises.values()), rooms, seed)
+    voices = [np.concatenate([without_pauses(each) for each in recordings]) for recordings in spoken]
+    examples = VoiceExamples(voices, list(noises.values()), rooms, seed)
+    return VoiceNetwork(), MarginSoftmax(len(examples.classes)), examples
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("network", choices=STEPS)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--steps", type=int, help=f"default: {STEPS}")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--checkpoint", type=Path, help="default: NETWORK.pt")
+    parser.add_argument("--start", type=Path, help="an exported network, such as the shipped one, to go on from")
+    parser.add_argument("--out", type=Path, help="default: the file that ships")
+    arguments = parser.parse_args()
+
+    name, losses = arguments.network, []
+    network, loss, examples = assemble(name, arguments.data, arguments.seed)
+    if arguments.start:
+        load_exported(network, arguments.start)
+    trainer = Trainer(network, loss, examples, arguments.checkpoint or Path(f"{name}.pt"))
+    for value in trainer.run(arguments.steps or STEPS[name]):
+        losses.append(value)
+        if trainer.step % SAVE_EVERY == 0:
+            print(f"step {trainer.step}: loss {np.mean(losses[-SAVE_EVERY:]):.3f}", flush=True)
+    export(trainer.average.module, arguments.out or TRAINED / f"{name}.onnx")
+
+
+if __name__ == "__main__":
+    main()

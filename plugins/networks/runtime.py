@@ -1,0 +1,70 @@
+"""Running networks without torch, and the input that ours share."""
+
+import hashlib
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from earmark.arrays import Array
+from earmark.plugins.features.filterbanks import mel_filterbank
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+BANDS = 80
+FRAMES_PER_STEP = 4  # of the scene network
+CLEAN_SNR_DB = 30.0  # the scene network tells no higher ratios apart
+TRAINED = Path(__file__).parents[1] / "trained"
+
+
+def mel_powers(spectrum: Array) -> Array:
+    return spectrum @ mel_filterbank(bands=BANDS, low_hz=40, high_hz=7600)
+
+
+class Network:
+    """An ONNX file with one input, loaded at first use. It may be run from several threads."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @cached_property
+    def digest(self) -> str:
+        status = self.path.stat()
+        return _digest(self.path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+    @cached_property
+    def session(self) -> "InferenceSession":
+        return _session(self.path, self.digest)
+
+    @cached_property
+    def input_name(self) -> str:
+        return self.session.get_inputs()[0].name
+
+    def __call__(self, example: Array) -> Array:
+        """The first output for one example, neither with a batch axis."""
+        return self.session.run(None, {self.input_name: example[None]})[0][0]
+
+
+@cache
+def _digest(path: Path, *state: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def _session(path: Path, digest: str) -> "InferenceSession":
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # on short clips more threads cost more than they save
+    options.enable_mem_pattern = False  # it would keep a plan for every length of clip
+    options.log_severity_level = 4  # faults arrive as exceptions
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def windows(frames: Array, longest: int) -> list[Array]:
+    """Nearly equal stretches of at most about `longest` frames, each starting on a step of the scene network."""
+    count = -(-len(frames) // longest)
+    size = -(-len(frames) // (count * FRAMES_PER_STEP)) * FRAMES_PER_STEP
+    return [frames[start : start + size] for start in range(0, len(frames), size)]

@@ -1,0 +1,36 @@
+"""The scene network: for every 40 ms of a clip, whether someone speaks and at what SNR."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from earmark.plugins.networks.layers import Convolution, Residual, fold_bands, two_views
+from earmark.plugins.networks.runtime import BANDS
+
+CHANNELS = 48
+
+
+class SceneNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.spectral = nn.Sequential(
+            Convolution(2, 16, (5, 3), (2, 2)), nn.ReLU(), Convolution(16, 16, (3, 3), (2, 2)), nn.ReLU()
+        )
+        self.local = nn.Sequential(
+            Convolution(16 * BANDS // 4, CHANNELS), nn.ReLU(), Residual(CHANNELS, CHANNELS, (1, 3), (1, 3))
+        )
+        self.whole = nn.Conv2d(2 * CHANNELS, CHANNELS, 1)
+        self.verdict = nn.Sequential(Residual(CHANNELS, CHANNELS, (1, 3), (1, 3), 2), nn.Conv2d(CHANNELS, 2, 1))
+
+    def forward(self, powers: Tensor) -> Tensor:
+        """(batch, frames, BANDS) mel powers -> (batch, 2, steps): log odds of speech, SNR in tens of dB."""
+        maps = self.local(fold_bands(self.spectral(two_views(powers))))
+        summary = torch.cat([maps.mean(3, keepdim=True), maps.amax(3, keepdim=True)], 1)
+        return self.verdict.forward(maps + self.whole(summary))[:, :, 0]
+
+
+class SceneLoss(nn.Module):
+    def forward(self, outputs: Tensor, targets: Tensor, step: int) -> Tensor:
+        (log_odds, estimate), (speech, snr_db) = outputs.float().unbind(1), targets.unbind(1)
+        error = functional.smooth_l1_loss(estimate, snr_db / 10, reduction="none", beta=0.3)
+        return functional.binary_cross_entropy_with_logits(log_odds, speech) + 0.5 * (speech * error).mean()

@@ -1,0 +1,1 @@
+"""Data only: one folder of rule files for each preset."""
