@@ -1,0 +1,58 @@
+"""The `earmark` command. Its modules import what is heavy inside each command, so that help is instant."""
+
+import os
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from earmark.cli import catalogue, demo, identify, learn, people
+from earmark.cli.console import say
+from earmark.errors import EarmarkError, EarmarkWarning
+
+app = typer.Typer(
+    help="Names who is speaking from about a second of noisy speech. Try `earmark demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (
+    demo.demo,
+    people.enroll,
+    identify.identify,
+    *(people.speakers, people.remove, people.rename, people.rebuild, people.export),
+    *(learn.tune, learn.train),
+    *(catalogue.plugins, catalogue.config),
+):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        import earmark
+
+        print(f"earmark {earmark.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    # Before NumPy loads: the matrices here are small, and more threads only burn time on them.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", EarmarkWarning)
+        warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+        try:
+            app(arguments, prog_name="earmark")
+        except EarmarkError as error:
+            say(f"error: {error}")
+            sys.exit(1)

@@ -1,0 +1,61 @@
+"""Commands that show what is installed."""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from earmark.cli.console import AsJson, plain, print_table
+from earmark.errors import PluginError
+
+if TYPE_CHECKING:
+    from earmark.registry import Entry
+
+
+def plugins(
+    name: Annotated[str | None, typer.Argument(help="Describe this plugin and its options.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the plugins with their options, and any that failed to load."""
+    from earmark.registry import default_registry
+
+    registry = default_registry()
+    found = sorted((_describe(entry) for entry in registry.entries), key=lambda each: (each["kind"], each["name"]))
+    problems = [f"{source} failed to load: {why}" for source, why in registry.failures.items()]
+    for kind, claimed in dict.fromkeys((each["kind"], each["name"]) for each in found):
+        try:
+            registry.find(kind, claimed)
+        except PluginError as clash:
+            problems.append(str(clash))
+    if name and not (found := [each for each in found if each["name"] == name]):
+        raise PluginError(f"no plugin is called {name!r}; `earmark plugins` lists them")
+    if as_json:
+        print(json.dumps({"plugins": found, "problems": problems}, default=str))
+        return
+    for each in found if name else ():
+        print(f"{each['kind']} {name}: {each['summary']}")
+        options = [(key, str(option["default"]), option["help"]) for key, option in each["options"].items()]
+        print_table(("option", "default", "meaning"), options, indent="  ")
+    if not name:
+        columns = ("kind", "name", "package", "version")
+        print_table((*columns, "options"), [(*map(each.get, columns), ", ".join(each["options"])) for each in found])
+    for problem in problems:
+        print(plain(f"problem: {problem}"))
+
+
+def _describe(entry: "Entry") -> dict[str, Any]:
+    options = {
+        key: {"default": "(required)" if field.is_required() else field.default, "help": field.description or ""}
+        for key, field in entry.plugin.Options.model_fields.items()
+    }
+    summary = (entry.plugin.__doc__ or "").strip().partition("\n")[0]
+    origin = {"package": entry.package, "version": entry.release}
+    return {"kind": entry.plugin.kind, "name": entry.plugin.name, **origin, "summary": summary, "options": options}
+
+
+def config(preset: Annotated[str, typer.Argument(help="default, neural, paper or telephone.")] = "default") -> None:
+    """Print a preset, as a start for a config of your own."""
+    from earmark.config import preset_text
+    from earmark.registry import default_registry
+
+    print(preset_text(preset, default_registry()), end="")

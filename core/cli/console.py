@@ -1,0 +1,64 @@
+"""What the commands share: results go to standard output, progress and messages to standard error."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+GalleryPath = Annotated[Path, typer.Argument(metavar="GALLERY", help="The gallery's file, such as home.earmark.")]
+Rules = Annotated[str | None, typer.Option(metavar="DIR", help="A folder of rule files, in place of the config's.")]
+StrangerRate = Annotated[
+    float | None, typer.Option(min=0, max=1, help="The share of strangers that may be named, such as 0.01.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+_SHOWN_AFTER_SECONDS = 0.5
+
+
+def plain(text: str) -> str:
+    """Text that stays on its line and cannot steer the terminal."""
+    return "".join(character if character.isprintable() or character > "\x9f" else " " for character in text)
+
+
+def say(message: str) -> None:
+    print(plain(message), file=sys.stderr)
+
+
+def progress(steps: Sequence[Any], description: str) -> Iterator[Any]:
+    """A bar on a terminal, or one line in a log, for a stage that turns out to take a while."""
+    started, remaining = time.monotonic(), iter(steps)
+    for done, step in enumerate(remaining, 1):
+        yield step
+        if done < len(steps) and time.monotonic() - started > _SHOWN_AFTER_SECONDS:
+            break
+    else:
+        return
+    if not sys.stderr.isatty():
+        say(f"{description} ({len(steps)} steps)")
+        yield from remaining
+        return
+
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bars:
+        bar = bars.add_task(escape(description), total=len(steps), completed=done)
+        for step in remaining:
+            yield step
+            bars.advance(bar)
+
+
+def table_row(cells: Iterable[str], widths: Iterable[int]) -> str:
+    return "  ".join(plain(cell).ljust(width) for cell, width in zip(cells, widths, strict=False)).rstrip()
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], indent: str = "") -> None:
+    """Aligned columns that are never wrapped or cut, so that they also serve `grep`."""
+    lines = [header, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print(indent + table_row(line, widths))

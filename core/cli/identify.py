@@ -1,0 +1,158 @@
+"""`earmark identify`, and the forms in which it prints."""
+
+import csv
+import json
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import earmark
+from earmark.cli.console import GalleryPath, Rules, StrangerRate, plain, print_table, progress, say, table_row
+from earmark.errors import AudioError
+from earmark.names import to_cell
+from earmark.result import Result
+
+if TYPE_CHECKING:
+    from earmark.identifier import Identifier
+
+Printer = Callable[[str, Result | AudioError], None]
+
+
+def identify(
+    gallery: GalleryPath,
+    audio: Annotated[list[str], typer.Argument(metavar="AUDIO...", help="Recordings of one speaker each, or folders.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object for each file, one per line.")] = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print a CSV table.")] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Show the gate, conditions, rules and votes.")] = False,
+    top: Annotated[int, typer.Option(min=1, help="The most candidates that --json lists.")] = 100,
+    rules: Rules = None,
+    stranger_rate: StrangerRate = None,
+    jobs: Annotated[int, typer.Option(min=1, help="Processes to use.")] = 1,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to send the work to.")
+    ] = None,
+) -> None:
+    """Name the speaker of each recording, or say that the voice is unknown."""
+    from earmark.batch import identify_files
+    from earmark.manifest import audio_files
+
+    if as_csv and (as_json or explain):
+        raise typer.BadParameter("--csv goes with neither --json nor --explain")
+    opened = earmark.Gallery.open(gallery, rules, stranger_rate)
+    identifier = opened.identifier(progress)
+    files = [str(file) for given in audio for file in (audio_files([Path(given)]) if Path(given).is_dir() else [given])]
+    explainer = Explainer(identifier) if explain else None
+    show = (
+        json_printer(top, explainer)
+        if as_json
+        else csv_printer()
+        if as_csv
+        else table_printer(files, opened.speakers, explainer)
+    )
+    outcomes, failed = identify_files(opened, files, jobs=jobs, scheduler=scheduler), False
+    for file, outcome in zip(progress(files, "Identifying"), outcomes, strict=True):
+        if isinstance(outcome, AudioError):
+            say(f"error: {outcome}")
+            failed = True
+        show(file, outcome)
+        sys.stdout.flush()
+    raise typer.Exit(int(failed))
+
+
+def json_printer(top: int, explainer: "Explainer | None") -> Printer:
+    def show(file: str, outcome: Result | AudioError) -> None:
+        if isinstance(outcome, AudioError):
+            print(json.dumps({"file": file, "error": str(outcome)}))
+        else:
+            fired = {"rules": explainer.fired(outcome)} if explainer else {}
+            print(json.dumps({"file": file} | outcome.to_dict(top) | fired))
+
+    return show
+
+
+def csv_printer() -> Printer:
+    table = csv.writer(sys.stdout, lineterminator="\n")
+    table.writerow(["file", "speaker", "reason", "confidence", "best", "snr_db", "seconds", "noise", "error"])
+
+    def show(file: str, outcome: Result | AudioError) -> None:
+        if isinstance(outcome, AudioError):
+            table.writerow([to_cell(file), *[""] * 7, to_cell(str(outcome))])
+            return
+        best, heard = outcome.candidates[0].name if outcome.candidates else "", outcome.conditions
+        verdict = [to_cell(outcome.speaker or ""), outcome.reason, f"{outcome.confidence:.4f}", to_cell(best)]
+        table.writerow(
+            [to_cell(file), *verdict, f"{heard.snr_db:.1f}", f"{heard.seconds:.2f}", to_cell(heard.noise or ""), ""]
+        )
+
+    return show
+
+
+def table_printer(files: Sequence[str], names: Sequence[str], explainer: "Explainer | None" = None) -> Printer:
+    """Rows are printed as they come, so the widths are worked out beforehand."""
+    widths = [max(map(len, ["file", *files])), max(map(len, ["(unknown voice)", *names])), 10, 6, 6, 0]
+    print(table_row(["file", "speaker", "confidence", "speech", "SNR", "noise"], widths))
+
+    def show(file: str, outcome: Result | AudioError) -> None:
+        if isinstance(outcome, AudioError):
+            print(table_row([file, "(error)"], widths))
+            return
+        heard, cells = outcome.conditions, [file, outcome.speaker or f"({outcome.reason})"]
+        if outcome.candidates:
+            cells += [
+                f"{outcome.confidence:.2f}",
+                f"{heard.seconds:.1f} s",
+                f"{heard.snr_db:z.0f} dB",
+                heard.noise or "",
+            ]
+        print(table_row(cells, widths))
+        if explainer and outcome.candidates:
+            explainer.show(outcome)
+
+    return show
+
+
+class Explainer:
+    def __init__(self, identifier: "Identifier") -> None:
+        from earmark.fuzzy.inference import Mamdani
+
+        self._identifier = identifier
+        self._systems = {noise: Mamdani(rules) for noise, rules in identifier.rules.files.items()}
+
+    def fired(self, result: Result) -> list[dict[str, Any]]:
+        """The rules that fired, strongest first."""
+        if (system := self._systems.get(result.conditions.noise or "")) is None:
+            return []
+        strengths = system.firing(result.conditions.snr_db, result.conditions.seconds)
+        members, rules = system.rules.members, system.rules.rules
+        return [
+            {
+                "snr_db": cell[0],
+                "seconds": cell[1],
+                "strength": float(strength),
+                "weights": dict(zip(members, rules[cell], strict=True)),
+            }
+            for cell, strength in sorted(strengths.items(), key=lambda item: -item[1])
+            if strength > 0
+        ]
+
+    def show(self, result: Result) -> None:
+        heard, gate = result.conditions, self._identifier.ensemble.gate
+        groups = ", ".join(f"{group} {probability:.2f}" for group, probability in result.gate.items())
+        lines = [
+            f"gate        {groups} ({'hard' if gate.hard else 'soft'})" if gate else "gate        none",
+            f"conditions  SNR {heard.snr_db:z.1f} dB, {heard.seconds:.2f} s of speech, noise: {heard.noise}",
+            *(f"rule        {_sentence(**rule)}" for rule in self.fired(result)),
+            "candidates  " + ", ".join(f"{name} {probability:.2f}" for name, probability in result.candidates[:5]),
+            f"threshold   {self._identifier.threshold:.2f}",
+        ]
+        print(*(f"  {plain(line)}" for line in lines), sep="\n")
+        votes = [(member, f"{vote.weight:.2f}", vote.best or "") for member, vote in result.votes.items()]
+        print_table(("member".ljust(10), "weight", "choice"), votes, indent="  ")
+
+
+def _sentence(snr_db: str, seconds: str, strength: float, weights: dict[str, str]) -> str:
+    consequents = ", ".join(f"{member} is {term}" for member, term in weights.items())
+    return f"{strength:.2f}  IF snr_db is {snr_db} AND seconds is {seconds} THEN {consequents}"

@@ -1,0 +1,108 @@
+"""Commands that change or list who is in a gallery."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import earmark
+from earmark.cli.console import AsJson, GalleryPath, plain, print_table, progress, say
+from earmark.errors import AudioError, ConfigError, GalleryError
+from earmark.gallery.database import Database
+
+if TYPE_CHECKING:
+    from earmark import Enrolment, Gallery
+
+ConfigName = Annotated[str | None, typer.Option(metavar="PRESET_OR_FILE", help="A preset or a config file.")]
+
+
+def enroll(
+    gallery: GalleryPath,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Who is speaking.")] = None,
+    audio: Annotated[list[Path] | None, typer.Argument(metavar="AUDIO...", help="15 to 30 s of speech in all.")] = None,
+    source: Annotated[
+        Path | None, typer.Option("--from", help="A folder per speaker, or a CSV of file, speaker and perhaps gender.")
+    ] = None,
+    gender: Annotated[str | None, typer.Option(help="female or male. It is estimated if not given.")] = None,
+    config: ConfigName = None,
+) -> None:
+    """Add people to a gallery, or more of their speech. A missing gallery is created."""
+    from earmark.manifest import Speaker, audio_files, read_manifest
+
+    if source and not (name or gender):
+        people = read_manifest(source)
+    elif name is not None and audio and not source:
+        people = [Speaker(name, audio_files(audio), gender)]
+    else:
+        raise typer.BadParameter("give either NAME AUDIO... or --from FOLDER_OR_CSV")
+    failed = False
+    with enrolling(gallery, config) as opened:
+        for person in progress(people, "Enrolling"):
+            try:
+                report(opened.enroll(person.name, person.files, gender=person.gender))
+            except (AudioError, GalleryError) as error:
+                say(f"error: {error}")
+                failed = True
+    raise typer.Exit(int(failed))
+
+
+@contextmanager
+def enrolling(path: Path, config: str | None) -> Iterator["Gallery"]:
+    """The gallery, created if need be. One that was created here and stays empty is not left behind."""
+    from earmark.config import Setup
+    from earmark.gallery.storage import pack
+
+    with earmark.Gallery.create(path, config or "default", exist_ok=True) as gallery:
+        wanted, kept = config and pack(Setup.load(config, gallery.registry)), gallery.database.setup()
+        if wanted and any(wanted.get(key) != kept.get(key) for key in ("preset", "config")):
+            raise ConfigError(f"{path}: it has another config; drop --config, or change it with `earmark rebuild`")
+        try:
+            yield gallery
+        finally:
+            gallery.database.delete_if_unused()
+
+
+def report(enrolment: "Enrolment") -> None:
+    total = f", {enrolment.total_seconds:.1f} s in all" if enrolment.total_seconds > enrolment.added_seconds else ""
+    advice = "that is enough" if enrolment.enough else "15 to 30 s is recommended, so add more if you can"
+    print(plain(f"{enrolment.name}: {enrolment.added_seconds:.1f} s of speech enrolled{total}; {advice}"))
+
+
+def speakers(gallery: GalleryPath, as_json: AsJson = False) -> None:
+    """List who is enrolled."""
+    database = Database(gallery)
+    with database.transaction(writing=False):
+        totals = database.totals()
+        rows = [(row.name, row.gender, *totals[row.id]) for row in database.speakers()]
+    if as_json:
+        print(json.dumps([{"name": n, "gender": g, "recordings": r, "seconds": round(s, 1)} for n, g, r, s in rows]))
+    else:
+        lines = [(name, f"{seconds:.1f} s", str(count), gender or "") for name, gender, count, seconds in rows]
+        print_table(("name", "speech", "recordings", "stated gender"), lines)
+
+
+def remove(gallery: GalleryPath, name: str) -> None:
+    """Erase a person, their audio and all that was derived from it."""
+    earmark.Gallery.open(gallery).remove(name)
+    say(f"Removed {name}.")
+
+
+def rename(gallery: GalleryPath, old: str, new: str) -> None:
+    """Change a person's name."""
+    earmark.Gallery.open(gallery).rename(old, new)
+    say(f"Renamed {old} to {new}.")
+
+
+def rebuild(gallery: GalleryPath, config: ConfigName = None) -> None:
+    """Make all models again from the stored audio, under another config if one is given."""
+    earmark.Gallery.open(gallery).rebuild(config, progress)
+    say(f"Rebuilt {gallery}.")
+
+
+def export(gallery: GalleryPath, folder: Path) -> None:
+    """Write everyone's audio to a new folder, which `enroll --from` reads back."""
+    earmark.Gallery.open(gallery).export(folder)
+    say(f"Exported to {folder}.")
