@@ -10,8 +10,10 @@ import typer
 
 import earmark
 from earmark.cli.console import AsJson, GalleryPath, plain, print_table, progress, say
-from earmark.errors import AudioError, ConfigError, GalleryError
+from earmark.cli.diarisation import RecordingId
+from earmark.errors import AudioError, ConfigError, EnrolmentError, GalleryError
 from earmark.gallery.database import Database
+from earmark.names import clean_name
 
 if TYPE_CHECKING:
     from earmark import Enrolment, Gallery
@@ -26,18 +28,26 @@ def enroll(
     source: Annotated[
         Path | None, typer.Option("--from", help="A folder per speaker, or a CSV of file, speaker and perhaps gender.")
     ] = None,
+    rttm: Annotated[
+        Path | None, typer.Option(metavar="NAMED.rttm", help="Turns that carry names; give their AUDIO and no NAME.")
+    ] = None,
+    recording: RecordingId = None,
     gender: Annotated[str | None, typer.Option(help="female or male. It is estimated if not given.")] = None,
     config: ConfigName = None,
 ) -> None:
     """Add people to a gallery, or more of their speech. A missing gallery is created."""
     from earmark.manifest import Speaker, audio_files, read_manifest
 
+    if rttm and name and not (audio or source or gender):
+        return _enroll_turns(gallery, Path(name), rttm, recording, config)  # the only argument is the audio
+    if rttm or recording:
+        raise typer.BadParameter("give --rttm NAMED.rttm with one AUDIO, and without NAME, --from or --gender")
     if source and not (name or gender):
         people = read_manifest(source)
     elif name is not None and audio and not source:
         people = [Speaker(name, audio_files(audio), gender)]
     else:
-        raise typer.BadParameter("give either NAME AUDIO... or --from FOLDER_OR_CSV")
+        raise typer.BadParameter("give NAME AUDIO..., --from FOLDER_OR_CSV, or --rttm NAMED.rttm AUDIO")
     failed = False
     with enrolling(gallery, config) as opened:
         for person in progress(people, "Enrolling"):
@@ -47,6 +57,30 @@ def enroll(
                 say(f"error: {error}")
                 failed = True
     raise typer.Exit(int(failed))
+
+
+def _enroll_turns(gallery: Path, audio: Path, rttm: Path, recording: str | None, config: str | None) -> None:
+    """Someone who says too little is skipped: that is usual in a meeting, and a failure only if all do."""
+    from earmark.audio.spectrum import SAMPLE_RATE
+    from earmark.diarisation import DiarisationError, speech_by_speaker
+    from earmark.diarisation.rttm import turns_for
+
+    turns = turns_for(audio, rttm, recording)[1]
+    for turn in turns:
+        try:
+            clean_name(str(turn.speaker))
+        except GalleryError as error:
+            raise DiarisationError(f"{turn.origin}: {error}") from error
+    people, enrolled = list(speech_by_speaker(audio, turns).items()), False
+    with enrolling(gallery, config) as opened:
+        for name, samples in progress(people, "Enrolling"):
+            try:
+                report(opened.enroll(name, samples, SAMPLE_RATE))
+                enrolled = True
+            except EnrolmentError as error:
+                say(f"skipped {error}")
+    if not enrolled:
+        raise DiarisationError(f"{rttm}: nobody was enrolled; give turns in which someone speaks alone for 3 s or more")
 
 
 @contextmanager

@@ -1,0 +1,56 @@
+"""Deciding several voices together, so that two who talk at once never share a name."""
+
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, replace
+
+from earmark.result import Candidate, Reason, Result
+
+_LEAST = 1e-15  # of a probability found by subtraction
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One voice's result, and the probability that it is speech at all, of which strangers get what is left."""
+
+    result: Result
+    presence: float
+
+    def _stranger(self) -> float:
+        return max(self.presence - sum(candidate.probability for candidate in self.result.candidates), _LEAST)
+
+    @property
+    def odds(self) -> float:
+        """For the first candidate against anyone else. Unlike the confidence, it tells the sure from the surer."""
+        others = sum(candidate.probability for candidate in self.result.candidates[1:])
+        return self.result.confidence / (others + self._stranger())
+
+    def without(self, name: str | None, threshold: float) -> "Claim":
+        """Bayes' rule, given that the voice is not `name`."""
+        left = [candidate for candidate in self.result.candidates if candidate.name != name]
+        if len(left) == len(self.result.candidates):
+            return self
+        scale = self.presence / (sum(candidate.probability for candidate in left) + self._stranger())
+        left = [Candidate(candidate.name, scale * candidate.probability) for candidate in left]
+        confidence = left[0].probability if left else 0.0
+        speaker, reason = (left[0].name, None) if confidence > threshold else (None, Reason.UNKNOWN)
+        result = replace(self.result, speaker=speaker, reason=reason, confidence=confidence, candidates=left)
+        return Claim(result, self.presence)
+
+
+def decide_jointly(
+    claims: Mapping[Hashable, Claim], rivals: Mapping[Hashable, Collection[Hashable]], threshold: float
+) -> dict[Hashable, Result]:
+    """The surest voice takes its name, its rivals are judged again without that name, and so on."""
+    claims, settled = dict(claims), set()
+    named = {owner: claim.odds for owner, claim in claims.items() if claim.result.speaker and rivals[owner]}
+    while named:
+        surest = max(named, key=named.__getitem__)
+        settled.add(surest)
+        del named[surest]
+        for rival in (owner for owner in rivals[surest] if owner not in settled):
+            claim = claims[rival] = claims[rival].without(claims[surest].result.speaker, threshold)
+            if claim.result.speaker:
+                named[rival] = claim.odds
+            else:
+                named.pop(rival, None)
+    return {owner: claim.result for owner, claim in claims.items()}

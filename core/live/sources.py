@@ -1,0 +1,59 @@
+"""Where live audio comes from. Both sources give chunks of 16-bit PCM."""
+
+import io
+import queue
+import warnings
+from collections.abc import Iterator
+
+from earmark.errors import AudioError, EarmarkWarning, choices
+
+_READ_BYTES = 1 << 16
+_SIGNATURES = (b"RIFF", b"RF64", b"FORM", b"fLaC", b"OggS", b"caff", b".snd", b"ID3")
+_BLOCK_SECONDS = 0.05
+_BACKLOG_BLOCKS = 600
+_SILENT_SECONDS = 5
+
+
+def raw_pcm(stream: io.BufferedIOBase, source: str) -> Iterator[bytes]:
+    """What a pipe or file holds, as soon as it arrives."""
+    remedy = "pipe in 16-bit PCM without a header (`arecord -t raw -f S16_LE`, `ffmpeg -i FILE -f s16le -`)"
+    if not (head := stream.read(4)):
+        raise AudioError(f"{source}: no audio arrived; {remedy}, or pass --microphone")
+    if head.startswith(_SIGNATURES):
+        raise AudioError(f"{source}: this is an audio file, not raw samples; {remedy}")
+    yield head
+    yield from iter(lambda: stream.read1(_READ_BYTES), b"")
+
+
+def microphone(sample_rate: float, channels: int = 1, device: str | int | None = None) -> Iterator[bytes]:
+    """Endless chunks from the default microphone, or from the `device` with this number or part of a name."""
+    try:
+        import sounddevice
+    except ImportError as error:
+        raise AudioError("the microphone needs sounddevice; install earmark[microphone]") from error
+    except OSError as error:
+        raise AudioError("the microphone needs PortAudio; install it (on Debian, libportaudio2)") from error
+
+    # The card's own buffer would overflow while a slow model, or the caller, is busy.
+    backlog, lost = queue.Queue[bytes](_BACKLOG_BLOCKS), False
+
+    def keep(data: bytes, frames: int, time: object, status: "sounddevice.CallbackFlags") -> None:
+        nonlocal lost
+        lost = lost or status.input_overflow or backlog.full()
+        if not backlog.full():
+            backlog.put(bytes(data))
+
+    block = round(_BLOCK_SECONDS * sample_rate)
+    try:
+        with sounddevice.RawInputStream(sample_rate, block, device, channels, "int16", callback=keep):
+            while True:
+                yield backlog.get(timeout=_SILENT_SECONDS)
+                if lost and backlog.empty():
+                    lost = False
+                    warnings.warn("the microphone: audio was lost while the program was busy", EarmarkWarning, 2)
+    except queue.Empty:
+        raise AudioError("the microphone: it has stopped sending audio; check that it is plugged in") from None
+    except (sounddevice.PortAudioError, ValueError) as error:
+        inputs = choices(each["name"] for each in sounddevice.query_devices() if each["max_input_channels"])
+        cause = str(error).splitlines()[0]
+        raise AudioError(f"the microphone: {cause}; try another sample rate, or a device among {inputs}") from error
