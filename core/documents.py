@@ -1,4 +1,4 @@
-"""Reading the files that people write, with errors that name the file and the key."""
+"""The files that people write and read, with errors that name the file and the key."""
 
 import re
 from collections.abc import Mapping
@@ -22,6 +22,16 @@ def read_text(path: Path, limit: int, error: type[EarmarkError]) -> str:
         raise error(f"{path}: {fault.strerror}; check the path") from fault
     except UnicodeDecodeError as fault:
         raise error(f"{path}: not UTF-8 text; save it again with the encoding UTF-8") from fault
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Write a file that the user asked for, making its folder if need be."""
+    try:
+        path.expanduser().parent.mkdir(parents=True, exist_ok=True)
+        path.expanduser().write_bytes(content)
+    except OSError as fault:
+        cause = "a file is in the way" if isinstance(fault, FileExistsError) else fault.strerror
+        raise ConfigError(f"{path}: {cause}; choose another place to write to") from fault
 
 
 def parse_toml(text: str, source: str, error: type[ConfigError]) -> dict[str, Any]:

@@ -2,25 +2,27 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from earmark.arrays import Array
-from earmark.audio import acoustics
 from earmark.audio.clip import Clip
-from earmark.audio.entrance import blocks
 from earmark.audio.scenes import Scene
 from earmark.audio.spectrum import to_samples
 from earmark.config import StrPath
-from earmark.documents import word
+from earmark.documents import word, write_file
 from earmark.ensemble import Ensemble
-from earmark.errors import AudioError, ConfigError, EarmarkWarning, GalleryError, ManifestError
-from earmark.fuzzy.files import RuleFile
+from earmark.errors import AudioError, ConfigError, EarmarkWarning, GalleryError, ManifestError, choices
+from earmark.evaluation.plan import Noises, checked_seed, parse_noises
+from earmark.evaluation.statistics import difference
+from earmark.evaluation.trials import open_clip
+from earmark.fuzzy.files import RuleFile, toml_files
 from earmark.fuzzy.fitting import Case, fit_rules, starting_rules
-from earmark.fuzzy.inference import RuleSet
+from earmark.fuzzy.inference import RuleSet, never_picked
 from earmark.fuzzy.writing import to_toml
 from earmark.gallery.gallery import Gallery
 from earmark.identifier import Identifier, Observation
@@ -29,7 +31,7 @@ from earmark.learning.preparation import Preparation, spread
 from earmark.learning.store import Person, Store
 from earmark.manifest import read_manifest
 from earmark.progress import Progress, silent
-from earmark.speech import gather_speech
+from earmark.speech import SHORTEST_SECONDS, gather_speech
 
 Labelled = Sequence[tuple[int, Array]]
 """Speech, each with its speaker's place in `Identifier.names`."""
@@ -37,6 +39,15 @@ Labelled = Sequence[tuple[int, Array]]
 _SECONDS = (0.5, 0.7, 1.0, 1.6, 3.0)
 _SNR_DB = (-7, 22)
 _MOST_SPEAKERS = 60
+_MOST_CLIPS = 2000
+_MOST_SPEECH = to_samples(6000)  # of all labelled clips together
+
+
+class _Heard(NamedTuple):
+    speaker: int
+    stretch: str
+    """Names the second of speech that the cut is centred in. Cuts that share it are no independent trials."""
+    observation: Observation
 
 
 @dataclass(frozen=True)
@@ -65,24 +76,31 @@ class Tuning:
     outcomes: list[Outcome]
 
     def save(self, folder: StrPath, *, overwrite: bool = False) -> None:
+        folder = Path(folder).expanduser()
         if not overwrite:
-            refuse_existing_rules(Path(folder))
-        try:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-            for noise, rules in self.files.items():
-                (Path(folder) / f"{noise}.toml").write_text(to_toml(rules), encoding="utf-8")
-        except OSError as error:
-            raise ConfigError(f"{folder}: {error.strerror}; choose another folder for the rules") from error
+            refuse_existing_rules(folder)
+        # A file that is replaced keeps its spelling, or the set would hold two for one noise.
+        present = {word(path.stem): path for path in toml_files(folder)}
+        for noise, rules in self.files.items():
+            write_file(present.pop(noise, folder / f"{noise}.toml"), to_toml(rules).encode())
+        if present:
+            _warn(f"{folder}: {choices(p.name for p in present.values())} will be read as part of the new set, too")
 
 
 def refuse_existing_rules(folder: Path) -> None:
-    if any(folder.glob("*.toml")):
-        raise ConfigError(f"{folder}: it already holds .toml files; choose another folder, or ask to overwrite")
+    if folder.is_file():
+        raise ConfigError(f"{folder}: it is a file; name a folder for the rules")
+    if toml_files(folder):
+        raise ConfigError(f"{folder}: it already holds .toml files; choose another folder, or pass --overwrite")
+
+
+def _warn(doubt: str) -> None:
+    warnings.warn(doubt, EarmarkWarning, stacklevel=3)
 
 
 def tune(
     gallery: Gallery,
-    noises: Sequence[str | Path] = (),
+    noises: Noises = (),
     clips: StrPath | None = None,
     *,
     cases: int = 1500,
@@ -98,24 +116,14 @@ def tune(
         raise ConfigError("there is nothing to tune to; give noise recordings, labelled clips from the place, or both")
     if len(gallery.speakers) < 2:
         raise GalleryError(f"{gallery.path}: rules choose between people, so enrol at least two before tuning")
-    scenes = _merged([Scene.parse(noise) for noise in noises]) or [Scene("place")]
+    scenes, seed = parse_noises(noises) or [Scene("place")], checked_seed(seed)
     if clips is None:
         ensemble = gallery.ensemble()
         identifier, speech = stand_in(ensemble, gallery.people(), Store(ensemble.trained, progress))
     else:
         identifier = gallery.identifier(progress)
-        speech = _labelled_speech(identifier, clips, progress)
+        speech = _labelled_speech(gallery, identifier.names, clips, progress)
     return tune_scenes(identifier, speech, scenes, cases=cases, seed=seed, progress=progress)
-
-
-def _merged(scenes: Sequence[Scene]) -> list[Scene]:
-    """Recordings that share a name are one noise."""
-    merged: dict[str, Scene] = {}
-    for scene in scenes:
-        name = "".join(letter if letter.isalnum() else " " for letter in scene.name).strip() or "noise"
-        earlier = merged[word(name)].sources if word(name) in merged else ()
-        merged[word(name)] = Scene(word(name), [*earlier, *scene.sources], scene.recorded or bool(earlier))
-    return list(merged.values())
 
 
 def stand_in(ensemble: Ensemble, people: Sequence[Person], store: Store) -> tuple[Identifier, Labelled]:
@@ -128,18 +136,27 @@ def stand_in(ensemble: Ensemble, people: Sequence[Person], store: Store) -> tupl
     return Preparation(ensemble, partly, store).identifier(), held_out
 
 
-def _labelled_speech(identifier: Identifier, clips: StrPath, progress: Progress) -> Labelled:
-    known = [speaker for speaker in read_manifest(clips) if speaker.name in identifier.names]
-    files = [(identifier.names.index(speaker.name), file) for speaker in known for file in speaker.files]
-    speech = []
-    for place, file in progress(spread(files, 2000), "Reading clips"):
+def _labelled_speech(gallery: Gallery, names: Sequence[str], clips: StrPath, progress: Progress) -> Labelled:
+    speakers, enrolled = read_manifest(clips), gallery.database.digests()
+    if strangers := [speaker.name for speaker in speakers if speaker.name not in names]:
+        _warn(f"{clips}: the clips of {choices(strangers, 8)} are not used, since nobody is enrolled by such a name")
+    files = [(names.index(each.name), file) for each in speakers if each.name in names for file in each.files]
+    files, speech = spread(files, _MOST_CLIPS), []
+    for place, file in progress(files, "Reading clips"):
         try:
-            speech.append((place, next(blocks(file))))
+            digest, samples, _ = open_clip(file)
         except AudioError as error:
-            warnings.warn(f"skipped {error}", EarmarkWarning, stacklevel=2)
-    if len({place for place, samples in speech if len(samples)}) < 2:
-        raise ManifestError(f"{clips}: give clips of at least two enrolled people, under their enrolled names")
-    return [(place, samples) for place, samples in speech if len(samples)]
+            _warn(f"skipped {error}")
+            continue
+        if digest in enrolled:
+            _warn(f"skipped {file}: it was also enrolled, as {enrolled[digest]!r}")
+        elif len(samples) < to_samples(SHORTEST_SECONDS):
+            _warn(f"skipped {file}: it is shorter than {SHORTEST_SECONDS} s")
+        else:
+            speech.append((place, samples[: _MOST_SPEECH // len(files)].copy()))
+    if len(dict(speech)) < 2:
+        raise ManifestError(f"{clips}: give new clips of at least two enrolled people, under their enrolled names")
+    return speech
 
 
 def _halves(speech: Labelled) -> tuple[Labelled, Labelled]:
@@ -158,45 +175,66 @@ def tune_scenes(
 ) -> Tuning:
     ensemble, rng = identifier.ensemble, np.random.default_rng(seed)
     fit, check = _halves(speech)
-    files, unseen = dict(ensemble.rule_files), {}
+    files, unseen = _current_rules(ensemble), {}
     for scene in scenes:
         heard = _listen(identifier, fit, scene, progress(range(cases), f"Fitting to {scene.name}"), rng)
-        usual = Counter(identifier.rules.noise(each.signature) for _, each in heard).most_common(1)[0][0]
+        usual = Counter(identifier.rules.noise(each.observation.signature) for each in heard).most_common(1)[0][0]
         start = starting_rules(ensemble.weights, ensemble.rule_files.get(scene.name) or files.get(usual or ""))
-        files[scene.name] = fit_rules(start, [_case(identifier, *each) for each in heard], ensemble.fusion)
+        files[scene.name] = fit_rules(start, [_case(identifier, each) for each in heard], ensemble.fusion)
         unseen[scene.name] = _listen(identifier, check, scene, progress(range(cases * 2 // 3), "Checking"), rng)
 
-    tuned = identifier.with_rules(RuleSet(files, ensemble.weights, Store(ensemble.trained)))
-    outcomes = []
-    for noise, heard in unseen.items():
-        right = np.array(
-            [[each.weigh(o).ranking[0] == speaker for speaker, o in heard] for each in (identifier, tuned)]
-        )
-        margin = 1.96 * np.diff(right.astype(float), axis=0).std() / np.sqrt(len(heard))
-        detected = np.mean([tuned.rules.noise(each.signature) == noise for _, each in heard])
-        outcomes.append(
-            Outcome(noise, len(heard), *right.mean(1).tolist(), margin=float(margin), detected=float(detected))
-        )
-    return Tuning(files, outcomes)
+    for doubt in [*_idle_weights(ensemble), *never_picked(files, ensemble.noise)]:
+        _warn(doubt)
+    tuned = identifier.with_rules(RuleSet(files, ensemble.weights, Store(ensemble.trained), ensemble.noise))
+    return Tuning(files, [_outcome(noise, heard, identifier, tuned) for noise, heard in unseen.items()])
+
+
+def _current_rules(ensemble: Ensemble) -> dict[str, RuleFile]:
+    """A shipped set may name members that this config lacks. The user's own copy of it may not."""
+    members = set(map(word, ensemble.weights))
+    return {
+        noise: rules if members.issuperset(rules.members) else starting_rules(ensemble.weights, rules)
+        for noise, rules in ensemble.rule_files.items()
+    }
+
+
+def _idle_weights(ensemble: Ensemble) -> Iterator[str]:
+    count = len(ensemble.members)
+    opinions, rising = np.eye(count), np.linspace(0.1, 1, count)  # each member favours another speaker
+    if np.array_equal(*(ensemble.fusion.combine(opinions, weights) for weights in (rising, rising[::-1]))):
+        cause = f"{ensemble.fusion} uses no weights" if count > 1 else "the config has one member"
+        yield f"{cause}, so rules can do little or nothing; they need several members and a weighted fusion"
+
+
+def _outcome(noise: str, heard: Sequence[_Heard], current: Identifier, tuned: Identifier) -> Outcome:
+    before, after = (
+        np.array([identifier.weigh(each.observation).ranking[0] == each.speaker for each in heard])
+        for identifier in (current, tuned)
+    )
+    margin = difference(before, after, np.array([each.stretch for each in heard])).margin
+    detected = np.mean([tuned.rules.noise(each.observation.signature) == noise for each in heard])
+    return Outcome(noise, len(heard), float(before.mean()), float(after.mean()), margin, float(detected))
 
 
 def _listen(
     identifier: Identifier, speech: Labelled, scene: Scene, turns: Iterable[int], rng: np.random.Generator
-) -> list[tuple[int, Observation]]:
+) -> list[_Heard]:
     heard = []
     for turn in turns:
-        speaker, samples = speech[turn % len(speech)]
-        cut = acoustics.excerpt(samples, min(len(samples), to_samples(rng.choice(_SECONDS))), rng)
-        observation = identifier.observe(Clip(scene.apply(cut, rng.uniform(*_SNR_DB), rng)))
+        speaker, samples = speech[piece := turn % len(speech)]
+        length = min(len(samples), to_samples(rng.choice(_SECONDS)))
+        start = rng.integers(len(samples) - length + 1)
+        observation = identifier.observe(Clip(scene.apply(samples[start : start + length], rng.uniform(*_SNR_DB), rng)))
         if isinstance(observation, Observation):
-            heard.append((speaker, observation))
+            heard.append(_Heard(speaker, f"{piece}:{(start + length // 2) // to_samples(1)}", observation))
     if not heard:
         raise ManifestError(f"no speech could be heard in the noise {scene.name!r}; give more speech to tune on")
     return heard
 
 
-def _case(identifier: Identifier, speaker: int, heard: Observation) -> Case:
-    verdict = identifier.weigh(heard)
+def _case(identifier: Identifier, heard: _Heard) -> Case:
+    speaker, _, observation = heard
+    verdict = identifier.weigh(observation)
     eligible = verdict.eligible.tolist()
     answer = eligible.index(speaker) if speaker in eligible else None
-    return Case(verdict.scores, answer, heard.snr_db, heard.seconds, heard.signature)
+    return Case(verdict.scores, answer, observation.snr_db, observation.seconds, observation.signature)

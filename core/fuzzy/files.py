@@ -1,6 +1,7 @@
-"""Rule files: reading, checking and writing them."""
+"""Rule files: reading and checking them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise, product
 from pathlib import Path
@@ -50,83 +51,142 @@ class RuleFile:
     detect: Detect | None = None
 
 
-def read_rule_folder(rules: str | Path, registry: Registry, where: str = "") -> dict[str, str]:
-    """The text of each rule file, by path. `rules` is a folder, or the name of a set that ships."""
+def toml_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("[!.]*") if path.suffix.casefold() == ".toml")
+
+
+def rule_paths(rules: str | Path, registry: Registry, where: str = "") -> list[Path]:
+    """The files of a set. `rules` is a folder, or the name of a set that ships."""
     shipped = registry.data("rules")
     folder = Path(rules).expanduser()
     if isinstance(rules, str) and rules in shipped and not folder.is_dir():
         folder = shipped[rules]
-    files = sorted(path for path in folder.glob("[!.]*") if path.suffix.casefold() == ".toml")
-    if not files:
+    if not (files := toml_files(folder)):
         raise RuleError(
             f"{where}{rules} is not a folder of .toml rule files; the sets that ship are {choices(shipped)}"
         )
     if len(files) > limits.RULE_FILES:
         raise RuleError(f"{where}{rules} holds more than {limits.RULE_FILES} rule files; is it the right folder?")
-    return {str(path): read_text(path, limits.TOML_BYTES, RuleError) for path in files}
-
-
-def parse_rule_set(texts: Mapping[str, str], members: Collection[str] | None = None) -> dict[str, RuleFile]:
-    """Check a set of files, against the ensemble's `members` if given. The result is keyed by noise type."""
-    files: dict[str, RuleFile] = {}
-    for source, text in texts.items():
-        rules, noise = parse_rule_file(text, source, members), word(Path(source).stem)
-        if noise in files:
-            raise RuleError(f"{source}: a second file for the noise {noise!r}; rename or remove one")
-        if rules.detect and (twins := [name for name, other in files.items() if other.detect == rules.detect]):
-            raise RuleError(f"{source}: detect: the same as for {twins[0]!r}; delete it, or let `earmark tune` fit one")
-        files[noise] = rules
     return files
 
 
-def parse_rule_file(text: str, source: str, members: Collection[str] | None = None) -> RuleFile:
-    schema = validate(_Schema, parse_toml(text, source, RuleError), f"{source}: ", RuleError)
-    named = tuple(
-        _by_word(dict.fromkeys(schema.members), members and map(word, members), f"{source}: members", "member")
-    )
-    snr_db, seconds, weight = (
-        _terms(getattr(schema, key), f"{source}: {key}") for key in ("snr_db", "seconds", "weight")
-    )
-    _refuse_gaps(snr_db, f"{source}: snr_db")
-    _refuse_gaps(seconds, f"{source}: seconds")
-    for term, (start, *_, stop) in weight.items():
-        if start < 0 or stop > 1 or stop - start < 0.02:
-            raise RuleError(f"{source}: weight.{term}: must lie between 0 and 1, and be at least 0.02 wide")
-
-    rules = {}
-    for level, by_length in _by_word(schema.rules, snr_db, f"{source}: rules", "snr_db term").items():
-        for length, row in _by_word(by_length, seconds, f"{source}: rules.{level}", "seconds term").items():
-            rules[level, length] = _row(row, named, weight, f"{source}: rules.{level}.{length}")
-    for level, length in product(snr_db, seconds):
-        if (level, length) not in rules:
-            raise RuleError(f"{source}: rules.{level}.{length}: no rule covers this region; add one")
-
-    detect = None if schema.detect is None else validate(Detect, schema.detect, f"{source}: detect.", RuleError)
-    if detect and len(detect.mean) != len(detect.spread):
-        raise RuleError(f"{source}: detect: mean and spread must have the same length")
-    return RuleFile(named, snr_db, seconds, weight, {cell: rules[cell] for cell in product(snr_db, seconds)}, detect)
+def read_rule_file(path: Path) -> str:
+    return read_text(path, limits.TOML_BYTES, RuleError)
 
 
-def _by_word(table: Mapping[str, Any], valid: Any, where: str, what: str) -> dict[str, Any]:
-    """The table with its keys as words, each of which must be `valid` unless that is None."""
-    words: dict[str, Any] = {}
-    valid = None if valid is None else list(valid)
-    for key, value in table.items():
-        if valid is not None and word(key) not in valid:
-            raise RuleError(f"{where}: unknown {what} {key!r}; choose from {choices(valid)}")
-        if word(key) in words:
-            raise RuleError(f"{where}: the {what} {key!r} is given twice; keep one")
-        words[word(key)] = value
-    return words
+def read_rule_folder(rules: str | Path, registry: Registry, where: str = "") -> dict[str, str]:
+    """The text of each rule file, by path."""
+    return {str(path): read_rule_file(path) for path in rule_paths(rules, registry, where)}
 
 
-def _terms(table: Mapping[str, list[float]], where: str) -> Terms:
-    terms = {}
-    for term, corners in _by_word(table, None, where, "term").items():
-        if len(corners) not in (3, 4) or corners != sorted(corners) or corners[0] == corners[-1]:
-            raise RuleError(f"{where}.{term}: give 3 rising numbers for a triangle, or 4 for a trapezoid")
-        terms[term] = (corners[0], corners[1], corners[-2], corners[-1])
-    return terms
+def parse_rule_set(texts: Mapping[str, str], members: Collection[str] | None = None) -> dict[str, RuleFile]:
+    """The files by noise type, checked against the ensemble's `members` if given. The first mistake is raised."""
+    reading = Reading(members)
+    for source, text in texts.items():
+        reading.add(source, text)
+    if reading.mistakes:
+        raise reading.mistakes[0]
+    return reading.files
+
+
+class Reading:
+    """Reads a set file by file. It goes on past a mistake, unless that would make more of what is right."""
+
+    def __init__(self, members: Collection[str] | None = None) -> None:
+        self._members = None if members is None else [word(member) for member in members]
+        self.files: dict[str, RuleFile] = {}
+        """Those without mistakes, by noise type."""
+        self.named: set[str] = set()
+        """The members that any file names."""
+        self.mistakes: list[RuleError] = []
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        try:
+            yield
+        except RuleError as mistake:
+            self.mistakes.append(mistake)
+
+    def add(self, source: str, text: str) -> None:
+        with self.noting():
+            schema = validate(_Schema, parse_toml(text, source, RuleError), f"{source}: ", RuleError)
+            if rules := self._file(schema, source):
+                self._refuse_clashes(noise := word(Path(source).stem), rules, source)
+                self.files[noise] = rules
+
+    def _file(self, schema: _Schema, source: str) -> RuleFile | None:
+        before, members = len(self.mistakes), tuple(dict.fromkeys(map(word, schema.members)))
+        self.named.update(members)
+        self._by_word(dict.fromkeys(schema.members), self._members, f"{source}: members", "member")
+        rows_can_be_read = len(self.mistakes) == before
+        terms = {key: self._terms(getattr(schema, key), source, key) for key in ("snr_db", "seconds", "weight")}
+        rules = self._rules(schema, members, source) if rows_can_be_read else {}
+        with self.noting():
+            detect = None if schema.detect is None else validate(Detect, schema.detect, f"{source}: detect.", RuleError)
+            if detect and len(detect.mean) != len(detect.spread):
+                raise RuleError(f"{source}: detect: mean and spread must have the same length")
+        return RuleFile(members, **terms, rules=rules, detect=detect) if len(self.mistakes) == before else None
+
+    def _by_word(
+        self, table: Mapping[str, Any], valid: Collection[str] | None, where: str, what: str
+    ) -> dict[str, Any]:
+        """The table with its keys as words, each of which must be `valid` unless that is None."""
+        words: dict[str, Any] = {}
+        for key, value in table.items():
+            with self.noting():
+                if valid is not None and word(key) not in valid:
+                    raise RuleError(f"{where}: unknown {what} {key!r}; choose from {choices(valid)}")
+                if word(key) in words:
+                    raise RuleError(f"{where}: the {what} {key!r} is given twice; keep one")
+                words[word(key)] = value
+        return words
+
+    def _terms(self, table: Mapping[str, list[float]], source: str, variable: str) -> Terms:
+        terms, where = {}, f"{source}: {variable}"
+        for term, corners in self._by_word(table, None, where, "term").items():
+            with self.noting():
+                if len(corners) not in (3, 4) or corners != sorted(corners) or corners[0] == corners[-1]:
+                    raise RuleError(f"{where}.{term}: give 3 rising numbers for a triangle, or 4 for a trapezoid")
+                if variable == "weight" and (corners[0] < 0 or corners[-1] > 1 or corners[-1] - corners[0] < 0.02):
+                    raise RuleError(f"{where}.{term}: must lie between 0 and 1, and be at least 0.02 wide")
+                terms[term] = (corners[0], corners[1], corners[-2], corners[-1])
+        if variable != "weight" and len(terms) == len(table):
+            with self.noting():
+                _refuse_gaps(terms, where)
+        return terms
+
+    def _rules(self, schema: _Schema, members: tuple[str, ...], source: str) -> dict[Cell, tuple[str, ...]]:
+        levels, lengths, weights = (list(map(word, terms)) for terms in (schema.snr_db, schema.seconds, schema.weight))
+        rules = {}
+        for level, by_length in self._by_word(schema.rules, levels, f"{source}: rules", "snr_db term").items():
+            for length, row in self._by_word(by_length, lengths, f"{source}: rules.{level}", "seconds term").items():
+                rules[level, length] = self._row(row, members, weights, f"{source}: rules.{level}.{length}")
+        for level, length in product(levels, lengths):
+            if (level, length) not in rules:
+                remedy = f"add one that gives each of {choices(members)} one of {choices(weights)}"
+                self.mistakes.append(
+                    RuleError(f"{source}: rules.{level}.{length}: no rule covers this region; {remedy}")
+                )
+        return {cell: rules[cell] for cell in product(levels, lengths) if cell in rules}
+
+    def _row(self, row: Mapping[str, str], members: tuple[str, ...], weights: list[str], where: str) -> tuple[str, ...]:
+        terms = self._by_word(row, members, where, "member")
+        misspelt = len(terms) < len(row)  # that is why a member is missing, and it has been noted
+        for member in members:
+            if word(terms.get(member, "")) not in weights and (member in terms or not misspelt):
+                cause = f"unknown weight term {terms[member]!r}" if member in terms else "missing"
+                self.mistakes.append(RuleError(f"{where}.{member}: {cause}; choose from {choices(weights)}"))
+        return tuple(word(terms.get(member, "")) for member in members)
+
+    def _refuse_clashes(self, noise: str, rules: RuleFile, source: str) -> None:
+        if noise in self.files:
+            raise RuleError(f"{source}: a second file for the noise {noise!r}; rename or remove one")
+        for name, other in self.files.items():
+            if rules.detect and other.detect == rules.detect:
+                raise RuleError(f"{source}: detect: the same as for {name!r}; delete it, or let `earmark tune` fit one")
+            if rules.detect and other.detect and len(rules.detect.mean) != len(other.detect.mean):
+                counts = f"{len(rules.detect.mean)} numbers, but {len(other.detect.mean)} for {name!r}"
+                raise RuleError(f"{source}: detect: {counts}; let `earmark tune` fit it again")
 
 
 def knots(terms: Terms) -> list[float]:
@@ -142,12 +202,3 @@ def _refuse_gaps(terms: Terms, where: str) -> None:
                 f"{where}: no term, and so no rule, covers {value:g}; let neighbouring terms overlap, "
                 "and repeat the outer corner of the first and the last"
             )
-
-
-def _row(row: Mapping[str, str], members: tuple[str, ...], weight: Terms, where: str) -> tuple[str, ...]:
-    terms = _by_word(row, members, where, "member")
-    for member in members:
-        if word(terms.get(member, "")) not in weight:
-            cause = f"unknown weight term {terms[member]!r}" if member in terms else "missing"
-            raise RuleError(f"{where}.{member}: {cause}; choose from {choices(weight)}")
-    return tuple(word(terms[member]) for member in members)

@@ -1,7 +1,7 @@
 """Mamdani inference by simpful, and the surface of its answers that identification reads."""
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from earmark.arrays import Array, Arrays
 from earmark.documents import word
 from earmark.errors import RuleError, choices
-from earmark.fuzzy.files import Cell, RuleFile, Terms, knots
+from earmark.fuzzy.files import Cell, RuleFile, Terms, Trapezoid, knots
 from earmark.learning.store import Store, digest
 
 _STEPS = 8  # of the surface, between one corner and the next
@@ -29,7 +29,7 @@ class Mamdani:
         self.system = simpful.FuzzySystem(show_banner=False, verbose=False)
         self._sets = {}
         for variable, terms in (("snr", rules.snr_db), ("length", rules.seconds), ("weight", rules.weight)):
-            sets = [simpful.TrapezoidFuzzySet(*corners, term=f"t{i}") for i, corners in enumerate(terms.values())]
+            sets = [simpful.TrapezoidFuzzySet(*_bounded(shape), term=f"t{i}") for i, shape in enumerate(terms.values())]
             span = [0, 1] if variable == "weight" else None
             self.system.add_linguistic_variable(variable, simpful.LinguisticVariable(sets, universe_of_discourse=span))
             self._sets[variable] = sets
@@ -64,6 +64,12 @@ class Mamdani:
         snr_db, seconds = _grid(self.rules.snr_db), _grid(self.rules.seconds)
         weights = [[self.weights(level, length) for length in seconds] for level in snr_db]
         return {"snr_db": snr_db, "seconds": seconds, "weights": np.array(weights, np.float32)}
+
+
+def _bounded(corners: Trapezoid) -> Trapezoid:
+    """simpful takes an upright edge for a shoulder that goes on for ever, so such an edge is made to lean a little."""
+    a, b, c, d = corners
+    return min(a, b - 1e-9), b, c, max(d, c + 1e-9)
 
 
 def _grid(terms: Terms) -> Array:
@@ -106,6 +112,14 @@ def chosen_noise(files: Mapping[str, RuleFile], noise: str | None) -> str | None
     if noise is None and len(files) > 1 and not any(rules.detect for rules in files.values()):
         raise RuleError(f"none of the rule files {choices(files)} has [detect]; set `noise` in the config to pick one")
     return word(noise) if noise else next(iter(files)) if len(files) == 1 else None
+
+
+def never_picked(files: Mapping[str, RuleFile], noise: str | None) -> Iterator[str]:
+    """A doubt for each reason why some file of a set would never be used."""
+    if noise and len(files) > 1:
+        yield f"the config sets noise = {noise!r}, so only that rule file is used; delete the line to detect the noise"
+    elif len(files) > 1 and (undetected := [name for name, rules in files.items() if not rules.detect]):
+        yield f"{choices(undetected)}: without [detect], a file is used only where the config's `noise` names it"
 
 
 def surface_key(rules: RuleFile) -> str:

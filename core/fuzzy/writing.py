@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import tomli_w
 
-from earmark.fuzzy.files import RuleFile, Terms
+from earmark.fuzzy.files import RuleFile, Terms, Trapezoid
 
 
 def to_toml(rules: RuleFile) -> str:
@@ -37,8 +37,13 @@ def to_toml(rules: RuleFile) -> str:
 
 
 def _variable(name: str, terms: Terms) -> list[str]:
-    shapes = {term: (a, b, d) if b == c else (a, b, c, d) for term, (a, b, c, d) in terms.items()}
-    return [f"[{name}]", *(f"{_key(term)} = {_numbers(corners)}" for term, corners in shapes.items()), ""]
+    return [f"[{name}]", *(f"{_key(term)} = {shape(corners)}" for term, corners in terms.items()), ""]
+
+
+def shape(corners: Trapezoid) -> str:
+    """A term as it is written: three numbers for a triangle, or four."""
+    a, b, c, d = corners
+    return _numbers((a, b, d) if b == c else corners)
 
 
 def _numbers(values: Iterable[float]) -> str:

@@ -1,0 +1,72 @@
+"""What an evaluation found."""
+
+import csv
+import io
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from earmark.config import StrPath
+from earmark.documents import write_file
+from earmark.evaluation.plan import Condition
+from earmark.evaluation.summary import Comparison, Summary
+from earmark.evaluation.trials import Trial
+from earmark.names import to_cell
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    gallery: str
+    source: str
+    """The folder or table of the clips."""
+    speakers: list[str]
+    """Everyone enrolled."""
+    strangers: list[str]
+    """The speakers of clips who are not enrolled."""
+    clips: int
+    """How many were heard."""
+    skipped: dict[str, str]
+    """The clips that could not be read, each with its error."""
+    warnings: list[str]
+    conditions: list[Condition]
+    seed: int
+    rank: int
+    """The k of every `rank_k`."""
+    stranger_rate: float
+    systems: list[Summary]
+    """The gallery as it is, and then what it is compared with."""
+    comparison: list[Comparison]
+    trials: list[Trial] = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON-ready form, with the number of trials in place of the trials."""
+        return _with_named_conditions(asdict(replace(self, trials=[]))) | {"trials": len(self.trials)}
+
+    def save_report(self, path: StrPath) -> None:
+        """Write one HTML page that needs no other file."""
+        from earmark.evaluation.page import page  # matplotlib is slow to load
+
+        write_file(Path(path), page(self).encode(errors="replace"))
+
+    def save_csv(self, path: StrPath) -> None:
+        """Write a row for each trial of each system."""
+        table = csv.writer(text := io.StringIO())
+        table.writerow(
+            ["system", "file", "speaker", "enrolled", *Condition._fields, "best", "named", "confidence", "rank"]
+        )
+        enrolled = set(self.speakers)
+        for trial in self.trials:
+            for system, answer in zip(self.systems, trial.answers, strict=True):
+                known = trial.speaker in enrolled
+                cells = [system.label, str(trial.file), trial.speaker, known, *trial.condition, answer.best]
+                cells += [answer.named, round(answer.confidence, 4), answer.ranks[0] if known and answer.best else None]
+                table.writerow(to_cell(cell) if isinstance(cell, str) else cell for cell in cells)
+        write_file(Path(path), text.getvalue().encode("utf-8-sig", "replace"))  # the mark tells Excel the encoding
+
+
+def _with_named_conditions(value: Any) -> Any:
+    if isinstance(value, Condition):
+        return value._asdict()
+    if isinstance(value, dict):
+        return {key: _with_named_conditions(each) for key, each in value.items()}
+    return list(map(_with_named_conditions, value)) if isinstance(value, list) else value

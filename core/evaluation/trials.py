@@ -1,0 +1,90 @@
+"""Hears one clip in every condition, and keeps a few numbers of each answer."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from earmark.arrays import Array
+from earmark.audio.clip import Clip
+from earmark.audio.entrance import blocks
+from earmark.evaluation.plan import Condition, Plan
+from earmark.evaluation.systems import System
+from earmark.gallery.enrolment import LONGEST_MINUTES, recording_digest, to_pcm
+from earmark.identifier import Identifier, Observation, Verdict, pool
+from earmark.manifest import Speaker
+from earmark.result import Reason
+
+
+class Answer(NamedTuple):
+    """One system's answer in one trial."""
+
+    best: str | None
+    """The first candidate; None if no speech was heard."""
+    confidence: float
+    named: bool
+    ranks: tuple[float, ...]
+    """The speaker's place from 1, for the fusion and then each member. Infinite for a stranger, or without speech."""
+    gate_right: bool | None
+    """None without a gate, without speech, or if the speaker's group is not known."""
+
+
+class Trial(NamedTuple):
+    file: Path
+    digest: str
+    """Of the clip's audio, as the gallery makes it."""
+    speaker: str
+    condition: Condition
+    answers: tuple[Answer, ...]
+    """One for each system."""
+
+
+def open_clip(file: Path) -> tuple[str, Array, Iterator[Array]]:
+    """The digest that enrolling this file would give, its first `LONGEST_MINUTES`, and the rest as it is needed."""
+    stretches = blocks(file, seconds=60 * LONGEST_MINUTES)
+    head = next(stretches)
+    return recording_digest(to_pcm(head)), head, stretches
+
+
+def hear(file: Path, speaker: Speaker, plan: Plan, systems: Sequence[System]) -> list[Trial]:
+    """All trials of a clip."""
+    digest, head, rest = open_clip(file)
+    # Systems that differ only in their rules hear the same.
+    listeners = {system.identifier.ensemble: system.identifier for system in systems}
+    heard: dict[tuple[Condition, int], dict[object, Observation | Reason]] = {}
+    for condition, cut, samples in plan.renditions(head, rest, digest):
+        clip, so_far = Clip(samples), heard.setdefault((condition, cut), {})
+        for ensemble, identifier in listeners.items():
+            so_far[ensemble] = pool([so_far.get(ensemble, Reason.TOO_SHORT), identifier.observe(clip)])
+    trials = []
+    for (condition, _), by_ensemble in heard.items():
+        answers = (_answer(system, by_ensemble[system.identifier.ensemble], speaker) for system in systems)
+        trials.append(Trial(file, digest, speaker.name, condition, tuple(answers)))
+    return trials
+
+
+def _answer(system: System, heard: Observation | Reason, speaker: Speaker) -> Answer:
+    identifier, unranked = system.identifier, (math.inf,) * (1 + len(system.members))
+    if isinstance(heard, Reason):
+        return Answer(None, 0.0, False, unranked, None)
+    verdict, gate = identifier.weigh(heard), identifier.ensemble.gate
+    confidence = float(verdict.probabilities[verdict.ranking[0]])
+    group = speaker.gender or system.groups.get(speaker.name)
+    return Answer(
+        best=identifier.names[verdict.ranking[0]],
+        confidence=confidence,
+        named=confidence > identifier.threshold or not identifier.threshold,
+        ranks=_ranks(identifier, verdict, speaker.name) if speaker.name in identifier.names else unranked,
+        gate_right=gate.group(heard.gate) == group if gate and group in gate.plugin.groups else None,
+    )
+
+
+def _ranks(identifier: Identifier, verdict: Verdict, name: str) -> tuple[float, ...]:
+    speaker = identifier.names.index(name)
+    fused = 1 + int((verdict.ranking == speaker).argmax())
+    if fused > len(verdict.eligible):  # shut out by a hard gate, for every member alike
+        return (fused,) * (1 + len(verdict.scores))
+    orders = verdict.eligible[np.argsort(-verdict.scores, kind="stable")]
+    return fused, *(1 + (orders == speaker).argmax(1)).tolist()

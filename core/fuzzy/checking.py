@@ -1,0 +1,67 @@
+"""Finds all the mistakes of a rule set, for the person who is editing it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from earmark.audio.acoustics import white_noise
+from earmark.audio.clip import Clip
+from earmark.audio.spectrum import to_samples
+from earmark.config import Setup, StrPath
+from earmark.documents import word
+from earmark.ensemble import Ensemble
+from earmark.errors import RuleError, choices
+from earmark.fuzzy.files import Reading, read_rule_file, rule_paths
+from earmark.fuzzy.inference import never_picked
+from earmark.guard import blame
+from earmark.registry import Registry
+
+
+@dataclass(frozen=True)
+class Check:
+    files: int
+    fits: list[str]
+    """The configs that have all of the members named: the one given, or presets."""
+    mistakes: list[str]
+    doubts: list[str]
+
+
+def check_rules(rules: str | Path, config: StrPath | None, registry: Registry) -> Check:
+    """Check a set against a config, or else against the preset that has the most of its members."""
+    paths = rule_paths(rules, registry)
+    given = [str(config)] if config else sorted(registry.data("presets"), key=lambda preset: preset != "default")
+    setups = {name: Setup.load(name, registry) for name in given}
+    members = {name: set(map(word, setup.parse(registry).members)) for name, setup in setups.items()}
+    named = _read(paths, None).named
+    nearest = max(members, key=lambda name: len(named & members[name]))
+    reading = _read(paths, members[nearest] if config or named & members[nearest] else None)
+    fits, doubts = [name for name in members if named <= members[name]], []
+    if not (fits or config):
+        remedy = "mend the names, or pass --config to check them against your own config"
+        reading.mistakes.append(RuleError(f"{rules}: no preset has all of the members {choices(named)}; {remedy}"))
+    if not reading.mistakes:
+        with reading.noting():
+            ensemble = Ensemble(setups[nearest], registry, rules)
+            reading.mistakes += _detection_mistakes(ensemble, paths)
+            doubts = list(never_picked(reading.files, ensemble.noise))
+    return Check(len(paths), fits, list(map(str, reading.mistakes)), doubts)
+
+
+def _read(paths: Sequence[Path], members: Collection[str] | None) -> Reading:
+    reading = Reading(members)
+    for path in paths:
+        with reading.noting():
+            reading.add(str(path), read_rule_file(path))
+    return reading
+
+
+def _detection_mistakes(ensemble: Ensemble, paths: Sequence[Path]) -> Iterator[RuleError]:
+    """Only hearing something shows how long the estimator's signatures are."""
+    with blame(estimator := ensemble.estimator):
+        length = len(estimator.estimate(Clip(white_noise(to_samples(1), np.random.default_rng(0)))).signature)
+    for path in paths:
+        if (detect := ensemble.rule_files[word(path.stem)].detect) and len(detect.mean) != length:
+            counts = f"{len(detect.mean)} numbers, but {estimator} gives {length}"
+            yield RuleError(f"{path}: detect: {counts}; let `earmark tune` fit it again")

@@ -1,0 +1,55 @@
+"""A picture of a rule set: for each file, its membership functions and each member's weight surface."""
+
+import io
+from collections.abc import Mapping
+from itertools import cycle
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import SubFigure
+
+from earmark.documents import write_file
+from earmark.errors import ConfigError, choices
+from earmark.evaluation.drawing import COLOURS, canvas
+from earmark.fuzzy.files import RuleFile, Terms, knots
+from earmark.fuzzy.inference import Mamdani, surface_key
+from earmark.learning.store import Store
+
+_FORMATS = (".png", ".svg", ".pdf")
+_VARIABLES = 3
+
+
+def plot_rules(files: Mapping[str, RuleFile], store: Store, path: Path) -> None:
+    if (suffix := path.suffix.casefold()) not in _FORMATS:
+        raise ConfigError(f"{path}: its ending names no picture format; choose from {choices(_FORMATS)}")
+    columns = _VARIABLES + max(len(rules.members) for rules in files.values())
+    with canvas(2.9 * columns, 2.7 * len(files)) as figure:
+        for row, (noise, rules) in zip(figure.subfigures(len(files), squeeze=False)[:, 0], files.items(), strict=True):
+            row.suptitle(noise, x=0.005, ha="left", fontweight="bold")
+            _draw_file(row, rules, store, columns)
+        figure.savefig(picture := io.BytesIO(), format=suffix[1:], dpi=100)
+    write_file(path, picture.getvalue())
+
+
+def _draw_file(row: SubFigure, rules: RuleFile, store: Store, columns: int) -> None:
+    panels = [row.add_subplot(1, columns, 1 + place) for place in range(_VARIABLES + len(rules.members))]
+    variables = {"SNR (dB)": rules.snr_db, "seconds of speech": rules.seconds, "weight": rules.weight}
+    for axes, (label, terms) in zip(panels, variables.items(), strict=False):
+        _draw_terms(axes, label, terms)
+    panels[0].set_ylabel("membership")
+    surface = store.constant(surface_key(rules), lambda: Mamdani(rules).surface())
+    for axes, member, weights in zip(panels[_VARIABLES:], rules.members, surface["weights"].T, strict=True):
+        mesh = axes.pcolormesh(
+            surface["snr_db"], surface["seconds"], weights, vmin=0, vmax=1, shading="gouraud", rasterized=True
+        )
+        axes.set(title=member, xlabel="SNR (dB)", ylabel="seconds of speech")
+    row.colorbar(mesh, ax=panels[-1], label="weight")
+
+
+def _draw_terms(axes: Axes, label: str, terms: Terms) -> None:
+    for (term, corners), colour in zip(terms.items(), cycle(COLOURS), strict=False):
+        axes.fill(corners, (0, 1, 1, 0), facecolor=(colour, 0.15), edgecolor=colour)
+        axes.text(
+            (corners[1] + corners[2]) / 2, 1.03, term, color=colour, fontsize=8, rotation=35, rotation_mode="anchor"
+        )
+    axes.set(xlabel=label, xlim=(knots(terms)[0], knots(terms)[-1]), ylim=(0, 1.3), yticks=(0, 0.5, 1))
