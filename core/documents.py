@@ -1,6 +1,7 @@
 """The files that people write and read, with errors that name the file and the key."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -38,17 +39,27 @@ def parse_toml(text: str, source: str, error: type[ConfigError]) -> dict[str, An
     try:
         return tomli.loads(text)
     except tomli.TOMLDecodeError as fault:
-        line = text.split("\n")[fault.lineno - 1].strip()[:80]
-        repeated = fault.msg.startswith("Cannot")  # overwrite, declare twice, redefine
-        cause = "this key is already set above; keep one of the two" if repeated else f"not valid TOML ({fault.msg})"
-        raise error(f"{source}, line {fault.lineno}: `{line}`: {cause}") from fault
+        line = text.split("\n")[fault.lineno - 1]
+        cause = _toml_cause(fault.msg, line[fault.colno - 1 : fault.colno])
+        raise error(f"{source}, line {fault.lineno}: `{line.strip()[:80]}`: {cause}") from fault
     except RecursionError as fault:
         raise error(f"{source}: nested too deeply; is it the right file?") from fault
 
 
+def _toml_cause(message: str, character: str) -> str:
+    """The parser's message, with what people usually did to get it. `character` is where it stopped."""
+    if message.startswith(("Cannot", "Duplicate")):  # overwrite, declare twice, redefine
+        return "this key is already set; keep one of the two"
+    if not character.isascii():  # a word processor's quotes, dashes and spaces look like the plain ones
+        return f"not valid TOML at the {unicodedata.name(character, 'character')}; retype it plainly, or quote the name"
+    if "\\" in message or "hex value" in message:
+        return f"not valid TOML ({message}); write paths with / in place of \\"
+    return f'not valid TOML ({message}); write key = value, with text in "quotes" and numbers like 0.5'
+
+
 def word(text: str) -> str:
     """A key or term as it is compared: "Very Low", "very-low" and "very_low" are one word."""
-    return re.sub(r"[\s_-]+", "_", text.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", text).strip().casefold())
 
 
 def validate(
@@ -68,6 +79,8 @@ def validate(
         cause = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden":
             cause = f"unknown key; the valid keys are {choices(model.model_fields)}"
-        elif fault["type"] not in ("missing", "value_error"):
+        elif fault["type"] == "missing":
+            cause = "this key is missing; add it"
+        elif fault["type"] != "value_error":
             cause += f", not {str(fault['input'])[:40]!r}"
         raise error(f"{where}{'.'.join(map(str, fault['loc']))}: {cause}") from faults

@@ -3,13 +3,14 @@
 import csv
 import io
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from earmark import limits
 from earmark.documents import read_text, word
-from earmark.errors import GalleryError, ManifestError
+from earmark.errors import EarmarkWarning, GalleryError, ManifestError, choices
 from earmark.names import clean_name, from_cell
 
 _HEADINGS = {
@@ -21,9 +22,11 @@ _HEADINGS = {
 _GENDERS = {"f": "female", "woman": "female", "girl": "female", "m": "male", "man": "male", "boy": "male"}
 _UNSTATED = ("", "_", "?", "na", "n/a", "none", "null", "unknown")
 _NOTES = ("README", "LICENSE", "NOTES")
+_WORKBOOKS = (".xls", ".xlsx", ".ods", ".numbers")
 _NOT_AUDIO = {
+    *_WORKBOOKS,
     *(".txt", ".md", ".csv", ".tsv", ".json", ".toml", ".yaml", ".yml", ".xml", ".html", ".rttm", ".lab", ".textgrid"),
-    *(".pdf", ".rtf", ".doc", ".docx", ".xls", ".xlsx", ".odt", ".ods", ".jpg", ".jpeg", ".png", ".db", ".ini"),
+    *(".pdf", ".rtf", ".doc", ".docx", ".odt", ".jpg", ".jpeg", ".png", ".db", ".ini"),
 }
 
 
@@ -36,7 +39,7 @@ class Speaker:
 
 def gender_word(text: str | None) -> str | None:
     """A gender as people write it, in the gate's words; None where it is not stated."""
-    spelt = word(text or "")
+    spelt = word(text or "").rstrip(".")
     return None if spelt in _UNSTATED else _GENDERS.get(spelt, spelt)
 
 
@@ -65,9 +68,8 @@ def _recordings_under(folder: Path) -> list[Path]:
     files = []
     for place, folders, names in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        if Path(place).is_symlink() and Path(place).resolve() in map(
-            Path.resolve, Path(place).parents
-        ):  # a link that leads back
+        leads_back = Path(place).is_symlink() and Path(place).resolve() in map(Path.resolve, Path(place).parents)
+        if leads_back:
             folders.clear()
             continue
         files += [Path(place, name) for name in names if not name.startswith(".") and name.upper() not in _NOTES]
@@ -81,18 +83,30 @@ def _from_folder(folder: Path) -> list[Speaker]:
             genders[row["speaker"]] = gender_word(row.get("gender"))
             owners[row.get("folder")] = row["speaker"]  # for names that no folder can bear
     speakers: dict[str, Speaker] = {}
+    loose = []
     for path in _recordings_under(folder):
         if len(parts := path.relative_to(folder).parts) > 1:
             name = owners.get(parts[0]) or clean_name(parts[0])
             speakers.setdefault(name, Speaker(name, gender=genders.get(name))).files.append(path)
+        else:
+            loose.append(path.name)
+    if loose and speakers:
+        warnings.warn(
+            f"{folder}: left out, as in no speaker's folder: {choices(loose, 5)}", EarmarkWarning, stacklevel=3
+        )
     return list(speakers.values())
 
 
 def _from_table(table: Path) -> list[Speaker]:
     speakers: dict[str, Speaker] = {}
+    listed: set[tuple[str, Path]] = set()
     for line, row in _rows(table, ("file", "speaker")):
         speaker = speakers.setdefault(row["speaker"], Speaker(row["speaker"]))
-        speaker.files.append(table.parent / Path(row["file"].replace("\\", "/")).expanduser())
+        # Path.expanduser fails on a file called "~take.wav".
+        file = table.parent / os.path.expanduser(row["file"].replace("\\", "/"))  # noqa: PTH111
+        if (speaker.name, file) not in listed:
+            listed.add((speaker.name, file))
+            speaker.files.append(file)
         gender = gender_word(row.get("gender"))
         if gender and speaker.gender not in (None, gender):
             raise ManifestError(f"{table}, line {line}: {speaker.name} is {gender} here and {speaker.gender} above")
@@ -102,6 +116,8 @@ def _from_table(table: Path) -> list[Speaker]:
 
 def _rows(table: Path, required: tuple[str, ...]) -> Iterator[tuple[int, dict[str, str]]]:
     """Each filled row below the header, with its line number. The header also reveals the separator."""
+    if table.suffix.casefold() in _WORKBOOKS:
+        raise ManifestError(f"{table}: a spreadsheet's own format is not read; save it as CSV UTF-8")
     text = read_text(table, limits.TABLE_BYTES, ManifestError)
     # Titles can hold a stray heading, so the candidate with the most headings wins.
     candidates = [
@@ -127,6 +143,8 @@ def _rows(table: Path, required: tuple[str, ...]) -> Iterator[tuple[int, dict[st
             row = {key: from_cell(cells[index].strip()) for key, index in columns.items() if index < len(cells)}
             if missing := [key for key in required if not row.get(key)]:
                 raise csv.Error(f"the {missing[0]} is missing; fill it in or delete the row")
+            if "\0" in row.get("file", ""):
+                raise csv.Error("the file's name holds a NUL character; type it again")
             yield line, row | {"speaker": clean_name(row["speaker"])}
     except (csv.Error, GalleryError) as error:
         raise ManifestError(f"{table}, line {reader.line_num - above}: {error}") from error

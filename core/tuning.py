@@ -201,7 +201,7 @@ def _current_rules(ensemble: Ensemble) -> dict[str, RuleFile]:
 def _idle_weights(ensemble: Ensemble) -> Iterator[str]:
     count = len(ensemble.members)
     opinions, rising = np.eye(count), np.linspace(0.1, 1, count)  # each member favours another speaker
-    if np.array_equal(*(ensemble.fusion.combine(opinions, weights) for weights in (rising, rising[::-1]))):
+    if np.array_equal(ensemble.fusion.combine(opinions, rising), ensemble.fusion.combine(opinions, rising[::-1])):
         cause = f"{ensemble.fusion} uses no weights" if count > 1 else "the config has one member"
         yield f"{cause}, so rules can do little or nothing; they need several members and a weighted fusion"
 

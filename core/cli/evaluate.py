@@ -79,10 +79,10 @@ def evaluate(
         print(json.dumps(found.to_dict()))
     else:
         _print(found)
-    for out, save in ((report, found.save_report), (csv, found.save_csv)):
-        if out:
-            save(out)
-            say(f"Wrote {out}")
+    for path, save in ((report, found.save_report), (csv, found.save_csv)):
+        if path:
+            save(path)
+            say(f"Wrote {path}")
     raise typer.Exit(int(bool(found.skipped)))
 
 

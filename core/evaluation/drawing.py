@@ -57,5 +57,5 @@ def add_legend(figure: Figure, axes: Axes) -> None:
     """Below the figure, for the lines of these axes."""
     lines = axes.get_lines()
     labels = [f" {line.get_label()}" for line in lines]  # matplotlib hides a label that starts with "_"
-    across = max(1, int(14 * figure.get_figwidth()) // (max(map(len, labels)) + 8))
+    across = max(1, int(14.5 * figure.get_figwidth() / (sum(map(len, labels)) / len(labels) + 10)))
     figure.legend(lines, labels, loc="outside lower center", ncols=across)

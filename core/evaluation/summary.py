@@ -76,6 +76,8 @@ class Summary:
     """All the figures of one system."""
 
     label: str
+    without_speech: int
+    """Trials in which no speech was heard."""
     accuracy: list[Accuracy]
     """Of all trials first, then by noise, SNR and length, and their combinations."""
     match_curves: MatchCurves | None
@@ -105,7 +107,7 @@ class Tally:
         self._enrolled = np.array([trial.speaker in self._names for trial in trials])
         self._clips = np.unique([trial.digest for trial in trials], return_inverse=True)[1]
         self._ranks = [np.array([trial.answers[at].ranks for trial in trials]) for at in range(len(systems))]
-        self._slices = _slices({int(row): trials[row].condition for row in np.flatnonzero(self._enrolled)})
+        self._slices = _slices({row: trial.condition for row, trial in enumerate(trials) if self._enrolled[row]})
 
     def summary(self, system: int, stranger_rate: float) -> Summary:
         answers, identifier = [trial.answers[system] for trial in self._trials], self._systems[system].identifier
@@ -123,6 +125,7 @@ class Tally:
         )
         return Summary(
             label=self._systems[system].label,
+            without_speech=sum(answer.best is None for answer in answers),
             accuracy=[self._accuracy(system, condition, rows, gate) for condition, rows in self._slices.items()],
             match_curves=self._match_curves(system) if len(members) else None,
             as_set=self._operating_point(system, identifier.threshold, named),

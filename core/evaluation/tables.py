@@ -28,7 +28,8 @@ def overview(evaluation: Evaluation) -> list[str]:
     return [
         f"Enrolled: {len(evaluation.speakers)}. Strangers: {len(strangers)}"
         + (f" ({choices(strangers, 8)})." if strangers else ", so it is not known how many would be let in."),
-        f"Clips: {evaluation.clips} heard, {len(evaluation.skipped)} skipped. Trials: {len(evaluation.trials)}.",
+        f"Clips: {evaluation.clips} heard, {len(evaluation.skipped)} skipped. "
+        f"Trials: {len(evaluation.trials)}, with no speech heard in {evaluation.systems[0].without_speech}.",
         f"Noise: {noises}{f', at {levels} dB' if levels else ''}. "
         f"Length: {f'{lengths} s' if lengths else 'whole clips'}. Seed: {evaluation.seed}.",
         "Rates are in percent, with 95% intervals.",

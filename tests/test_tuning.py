@@ -1,0 +1,163 @@
+import shutil
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile as sf
+from conftest import recording, speech
+
+import earmark
+from earmark import tuning
+from earmark.audio import acoustics
+from earmark.cli.demo import NAMES
+from earmark.config import preset_text
+from earmark.fuzzy.fitting import Case, fit_rules, starting_rules
+from earmark.fuzzy.inference import Mamdani
+from earmark.fuzzy.writing import to_toml
+from earmark.learning.store import Store
+from earmark.plugins.fusion.ranks import WeightedBorda
+from earmark.plugins.fusion.scores import WeightedScore
+
+RATE = 16_000
+
+
+@pytest.fixture(scope="module")
+def whine(tmp_path_factory):
+    """A synthetic noise unlike any that ships."""
+    hiss = acoustics.white_noise(10 * RATE, np.random.default_rng(0))
+    noise = acoustics.filtered(hiss, acoustics.band_pass(acoustics.frequencies(len(hiss)), 2500, 4000))
+    sf.write(path := tmp_path_factory.mktemp("noise") / "Band Saw.wav", noise / 4, RATE)
+    return path
+
+
+def reconfigure(gallery, text):
+    (config := gallery.path.with_suffix(".toml")).write_text(text)
+    gallery.rebuild(config)
+
+
+@pytest.mark.parametrize("fusion", [WeightedScore(), WeightedBorda()], ids=str)
+def test_fitting_trusts_each_member_where_it_is_right(fusion):
+    rng, cases = np.random.default_rng(0), []
+    for snr_db, seconds in rng.uniform((-8, 0.3), (28, 3), (500, 2)):
+        scores = rng.standard_normal((2, 8))
+        scores[int(snr_db > 10), 0] += 3
+        cases.append(Case(scores, 0, snr_db, seconds, rng.normal([5, -5], [4, 0.1])))
+    rules = fit_rules(starting_rules({"robust": 0.5, "delicate": 0.5}), cases, fusion)
+    noisy, clean = (Mamdani(rules).weights(snr_db, 1) for snr_db in (-4, 25))
+    assert noisy[0] > 2 * noisy[1]
+    assert clean[1] > 2 * clean[0]
+    assert rules.detect.mean == pytest.approx([5, -5], abs=0.5)
+
+
+def test_the_set_is_complete_and_its_new_file_is_picked_in_its_noise(gallery, whine, tmp_path):
+    tuned = tuning.tune(gallery, whine, cases=90)
+    tuned.save(tmp_path / "site")
+    current = gallery.ensemble().rule_files
+    with earmark.Gallery.open(gallery.path, tmp_path / "site") as swapped:
+        assert swapped.ensemble().rule_files == current | {"band_saw": tuned.files["band_saw"]}
+        clean = speech("john", "probe")
+        noisy = acoustics.mix(clean, sf.read(whine, len(clean), dtype="float32")[0], 5)
+        assert [swapped.identify(each, RATE).conditions.noise for each in (noisy, clean)] == ["band_saw", "quiet"]
+    assert tuned.outcomes[0].detected > 0.7
+    assert tuning.tune(gallery, whine, cases=90) == tuned
+
+
+def test_bad_rules_are_bettered(gallery, whine, tmp_path):
+    """With the second member all but alone, and deaf to all but the band that the noise fills."""
+    reconfigure(
+        gallery,
+        'fusion = "weighted-borda"\nmembers.voice = { feature = "voice", classifier = "cosine" }\n[members.deaf]\n'
+        'feature = { name = "mfcc", low_hz = 2500, high_hz = 4000, bands = 8, coefficients = 3 }\n'
+        'classifier = { name = "gmm", components = 2 }',
+    )
+    (tmp_path / "bad").mkdir()
+    (tmp_path / "bad/band_saw.toml").write_text(to_toml(starting_rules({"voice": 0.2, "deaf": 0.8})))
+    with earmark.Gallery.open(gallery.path, tmp_path / "bad") as misled:
+        (outcome,) = tuning.tune(misled, whine, cases=300).outcomes
+    assert outcome.better
+    assert outcome.after > outcome.before + 0.2
+
+
+def test_held_out_speech_is_not_enrolled(gallery, monkeypatch):
+    enrolled, preparation = [], tuning.Preparation
+
+    def spy(ensemble, people, store):
+        enrolled.extend(person.recordings()[0].tobytes() for person in people)
+        return preparation(ensemble, people, store)
+
+    monkeypatch.setattr(tuning, "Preparation", spy)
+    ensemble = gallery.ensemble()
+    _, held_out = tuning.stand_in(ensemble, gallery.people(), Store(ensemble.trained))
+    for place, samples in held_out:
+        assert len(samples) > 4 * RATE
+        loud = [piece for piece in np.array_split(samples, 40) if piece.std() > 0.1]  # all silence is alike
+        assert not any(piece.tobytes() in enrolled[place] for piece in loud)
+
+
+def test_labelled_clips_are_used_and_those_that_cannot_be_are_named(gallery, tmp_path):
+    rows = [(recording(name, "other"), name) for name in NAMES]
+    rows += [(recording("cori", "enrol"), "cori"), ("gone.wav", "john"), (recording("john", "probe"), "visitor")]
+    (table := tmp_path / "clips.csv").write_text("file,speaker\n" + "".join(f"{file},{name}\n" for file, name in rows))
+    with pytest.warns(earmark.EarmarkWarning) as caught:
+        tuned = tuning.tune(gallery, clips=table, cases=30)
+    for warning, cause in zip(caught, ("visitor are not used", "also enrolled", "gone.wav"), strict=True):
+        assert cause in str(warning.message)
+    assert [(outcome.noise, outcome.after > 0.8) for outcome in tuned.outcomes] == [("place", True)]
+
+
+def test_a_config_that_lacks_a_member_of_its_shipped_rules_gets_a_set_that_loads(gallery, tmp_path):
+    reconfigure(
+        gallery,
+        preset_text("default", gallery.registry)
+        .replace("members.gfcc", "members.renamed")
+        .replace('fusion = "weighted-score"', 'fusion = "sum"\nnoise = "quiet"'),
+    )
+    with pytest.warns(earmark.EarmarkWarning) as caught:
+        tuned = tuning.tune(gallery, "white", cases=15)
+    for warning, cause in zip(caught, ("uses no weights", "sets noise = 'quiet'"), strict=True):
+        assert cause in str(warning.message)
+    assert tuned.outcomes[0].detected == 0
+    tuned.save(tmp_path / "site")
+    earmark.Gallery.open(gallery.path, tmp_path / "site").close()
+
+
+def test_the_command_says_when_the_rules_are_no_better_and_overwrites_nothing_unasked(
+    run, enrolled, whine, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(tuning, "tune", partial(tuning.tune, cases=15))
+    command = "tune", enrolled, "--noise", f"saw={whine}", "telephone", "--out", tmp_path
+    for name in ("Saw.TOML", "old.toml"):
+        (tmp_path / name).write_text("# mine")
+    status, _, err = run(*command)
+    assert (status, "--overwrite" in err, (tmp_path / "Saw.TOML").read_text()) == (1, True, "# mine")
+
+    status, out, err = run(*command, "--overwrite")
+    assert (status, out.count("no better")) == (0, 2)
+    assert "old.toml will be read as part of the new set" in err
+    (tmp_path / "old.toml").unlink()
+    assert "no mistakes in 7 rule files" in run("rules", "check", tmp_path)[1]
+
+
+def test_what_cannot_be_tuned_to_is_named(gallery, tmp_path):
+    sf.write(tmp_path / "silence.wav", np.zeros(RATE), RATE)
+    (tmp_path / "clips/cori").mkdir(parents=True)
+    shutil.copy(recording("cori", "other"), tmp_path / "clips/cori")
+    for options, message in [
+        ({}, "nothing to tune to"),
+        ({"noises": tmp_path / "silence.wav"}, "silent"),
+        ({"noises": "white", "seed": -1}, "seed"),
+        ({"clips": tmp_path / "clips"}, "at least two enrolled people"),
+    ]:
+        with pytest.raises(earmark.EarmarkError, match=message):
+            tuning.tune(gallery, **options)
+    for name in NAMES[1:]:
+        gallery.remove(name)
+    with pytest.raises(earmark.GalleryError, match="enrol at least two"):
+        tuning.tune(gallery, "white")
+
+
+def test_the_worked_deployment_fits_its_config(run):
+    example = Path(__file__).parent.parent / "examples/deployment"
+    status, _, err = run("rules", "check", example / "rules", "--config", example / "workshop.toml")
+    assert (status, err) == (0, "")
