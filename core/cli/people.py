@@ -75,7 +75,7 @@ def _enroll_turns(gallery: Path, audio: Path, rttm: Path, recording: str | None,
     with enrolling(gallery, config) as opened:
         for name, samples in progress(people, "Enrolling"):
             try:
-                report(opened.enroll(name, samples, SAMPLE_RATE))
+                report(opened.enroll(name, [samples] if len(samples) else [], SAMPLE_RATE))
                 enrolled = True
             except EnrolmentError as error:
                 say(f"skipped {error}")

@@ -15,7 +15,7 @@ Diarisation = Any
 
 
 def turns_of(diarisation: Diarisation) -> list[Turn]:
-    annotation = getattr(diarisation, "speaker_diarization", diarisation)
+    annotation: Any = getattr(diarisation, "speaker_diarization", diarisation)
     if hasattr(annotation, "itertracks"):
         return [Turn(segment.start, segment.end, label) for segment, _, label in annotation.itertracks(True)]
     if isinstance(diarisation, list | tuple) and all(isinstance(turn, Turn) for turn in diarisation):

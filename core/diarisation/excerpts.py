@@ -13,7 +13,10 @@ from earmark.diarisation.turns import DiarisationError, Span, Turn
 from earmark.errors import EarmarkWarning
 from earmark.progress import Progress, silent
 
-_OVERRUN_SECONDS = 0.5  # diarisers round up to their last frame, and codecs pad
+# pyannote pads a recording to fill its last window, and may find turns in the padding: usually up to a step of
+# that window, and in a very short recording up to its whole length.
+_USUAL_OVERRUN_SECONDS = 1.5
+_LONGEST_OVERRUN_SECONDS = 10
 
 
 def blocks_under(
@@ -26,10 +29,10 @@ def blocks_under(
         next(steps, None)
         seconds += len(block) / SAMPLE_RATE
         yield block
-    late = [turn for turn in turns if turn.end > seconds + _OVERRUN_SECONDS]
+    late = [turn for turn in turns if turn.end > seconds + _USUAL_OVERRUN_SECONDS]
     ending = f"but {describe(audio)} ends at {seconds:.2f} s"
     for turn in late:
-        if turn.start > seconds + _OVERRUN_SECONDS:
+        if turn.start > seconds + _LONGEST_OVERRUN_SECONDS:
             remedy = "give the recording that these turns belong to"
             raise DiarisationError(f"{turn.origin}: a turn starts at {turn.start:.2f} s, {ending}; {remedy}")
     if late:

@@ -15,6 +15,7 @@ from earmark.diarisation.extra import require_pyannote
 from earmark.diarisation.naming import Naming, name_speakers
 from earmark.diarisation.turns import DiarisationError
 from earmark.gallery.gallery import Gallery
+from earmark.guard import in_one_line
 
 require_pyannote()
 
@@ -43,7 +44,7 @@ class NamedDiarization(Pipeline):
         self.gallery = gallery if isinstance(gallery, Gallery) else Gallery.open(gallery)
         self.each_turn = each_turn
         is_name = isinstance(diarization, str | os.PathLike)
-        self.diarization = _load(os.fspath(diarization), token, cache_dir) if is_name else diarization
+        self.diarization: Pipeline = _load(os.fspath(diarization), token, cache_dir) if is_name else diarization
 
     def default_parameters(self) -> dict[str, Any]:
         return {"diarization": self.diarization.default_parameters()}
@@ -91,9 +92,8 @@ def _load(name: str, token: str | None, cache_dir: StrPath | None) -> Pipeline:
         if pipeline is None:
             raise PermissionError("access was refused")
     except Exception as error:  # the hub's client, YAML, torch and the pipeline itself each raise their own
-        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
         raise DiarisationError(
-            f"{name}: the pipeline could not be loaded ({cause}); give a folder that holds its config.yaml, "
+            f"{name}: the pipeline could not be loaded ({in_one_line(error)}); give a folder with its config.yaml, "
             "or a hub id whose terms you have accepted, with your token in HF_TOKEN"
         ) from error
     return pipeline

@@ -52,7 +52,7 @@ def _turn(fields: list[str], origin: str) -> Turn:
             raise DiarisationError(f"{origin}: {given[:40]!r} is not a {what}; give it in seconds, such as 12.5")
     match = _SPEAKER.fullmatch(" ".join(fields[7:]))
     if not match or "<NA>" in match[1].upper():
-        raise DiarisationError(f"{origin}: the speaker is missing, or not in the eighth field; write `{_LAYOUT}`")
+        raise DiarisationError(f"{origin}: the speaker is missing, or there are too many fields; write `{_LAYOUT}`")
     start, speaker = float(fields[3]), _decoded(re.sub(r'^"(.+)"$', r"\1", match[1]))
     return Turn(start, start + float(fields[4]), speaker, channel=_decoded(fields[2]), origin=origin)
 
