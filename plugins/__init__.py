@@ -12,12 +12,13 @@ from earmark.hooks import hookimpl
 def register_plugins(register: Callable[[type[Plugin]], object]) -> None:
     from earmark.plugins.classifiers import cosine, gmm, scene_gmm, supervector_svm
     from earmark.plugins.conditions import scene
-    from earmark.plugins.features import cepstra, onnx_embedding, prosody, voice
+    from earmark.plugins.features import cepstra, onnx_embedding, prosody, pyannote_embedding, voice
     from earmark.plugins.fusion import posteriors, ranks, scores
     from earmark.plugins.gates import linear, svm
 
     for plugin in (
-        *(cepstra.MFCC, cepstra.GFCC, cepstra.PFS, prosody.Prosody, voice.VoiceEmbedding, onnx_embedding.OnnxEmbedding),
+        *(cepstra.MFCC, cepstra.GFCC, cepstra.PFS, prosody.Prosody),
+        *(voice.VoiceEmbedding, onnx_embedding.OnnxEmbedding, pyannote_embedding.PyannoteEmbedding),
         *(gmm.GMM, scene_gmm.SceneGMM, supervector_svm.SupervectorSVM, cosine.Cosine),
         *(scores.WeightedScore, ranks.WeightedBorda, ranks.Borda, ranks.MajorityVote),
         *(posteriors.Sum, posteriors.Product, posteriors.Max, posteriors.Min, posteriors.Median),
