@@ -8,6 +8,8 @@ import numpy as np
 from earmark.arrays import Array, Arrays
 from earmark.errors import EarmarkError, PluginError
 
+_REMEDY = "mend it or leave it out"
+
 
 @contextmanager
 def blame(plugin: object) -> Iterator[None]:
@@ -16,7 +18,11 @@ def blame(plugin: object) -> Iterator[None]:
     except EarmarkError:
         raise
     except Exception as error:
-        raise PluginError(f"{plugin} failed with {type(error).__name__}: {error}; mend it or leave it out") from error
+        raise PluginError(f"{plugin} failed with {in_one_line(error)}; {_REMEDY}") from error
+
+
+def in_one_line(error: BaseException) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split()).rstrip(".:")
 
 
 def checked(plugin: object, output: object, shape: tuple[int | None, ...]) -> Array:
@@ -25,16 +31,17 @@ def checked(plugin: object, output: object, shape: tuple[int | None, ...]) -> Ar
     fits = array.ndim == len(shape) and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True))
     if not fits or not array.size:
         expected = str(shape).replace("None", "any")
-        raise PluginError(f"{plugin} returned shape {array.shape} where {expected} was expected")
+        got = "None" if output is None else f"shape {array.shape}"
+        raise PluginError(f"{plugin} returned {got} where shape {expected} was expected; {_REMEDY}")
     if array.dtype.kind not in "fiub" or not np.isfinite(array).all():
-        raise PluginError(f"{plugin} returned NaN, infinity or something other than real numbers")
+        raise PluginError(f"{plugin} returned NaN, infinity or something other than real numbers; {_REMEDY}")
     return array
 
 
 def checked_arrays(plugin: object, output: object) -> Arrays:
     """`output` as named, finite arrays that can be stored."""
     if not isinstance(output, Mapping) or not all(isinstance(key, str) for key in output):
-        raise PluginError(f"{plugin} returned {type(output).__name__} where a dict of named arrays was expected")
+        raise PluginError(f"{plugin} returned {type(output).__name__}, not a dict of named arrays; {_REMEDY}")
     arrays = {key: np.asarray(value, order="C") for key, value in output.items()}
     for key, array in arrays.items():
         if array.size:

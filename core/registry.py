@@ -4,18 +4,22 @@ import inspect
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 import pluggy
+from pydantic import BaseModel
 
 from earmark import hooks
-from earmark.contracts import KINDS, Plugin
+from earmark.contracts import KINDS, Output, Plugin
 from earmark.errors import ConfigError, PluginError, choices
+from earmark.guard import in_one_line
 
 P = TypeVar("P", bound=Plugin)
+
+_DATA = ("presets", "rules", "trained")
 
 
 @dataclass(frozen=True)
@@ -35,32 +39,39 @@ class Registry:
 
     def __init__(self, points: Iterable[EntryPoint] | None = None) -> None:
         self.entries: list[Entry] = []
-        self.failures: dict[str, str] = {}
+        self._failures: list[str] = []
         self._folders: list[tuple[str, Path]] = []
         for point in entry_points(group="earmark") if points is None else points:
             package, release = (point.dist.name, point.dist.version) if point.dist else (point.module, "")
             try:
                 self._load(point, package, release)
             except (Exception, SystemExit) as error:  # one broken package must not stop the rest
-                self.failures[f"{point.name} ({package})"] = f"{type(error).__name__}: {error}"
+                self._failures.append(f"{point.name} ({package}) failed to load: {in_one_line(error)}")
 
     def _load(self, point: EntryPoint, package: str, release: str) -> None:
         # A manager for each entry point: a shared one would skip a second point of the same name in silence.
         manager = pluggy.PluginManager("earmark")
         manager.add_hookspecs(hooks)
         manager.register(module := point.load())
-        manager.check_pending()
+        try:
+            manager.check_pending()
+        except pluggy.PluginValidationError as error:
+            raise PluginError(f"{error}; the hooks are register_plugins and register_data") from error
         if not manager.get_hookcallers(module):
             raise PluginError(f"{point.value} has no function marked with @earmark.hookimpl")
         plugins: list[type[Plugin]] = []
+        folders: list[tuple[str, Path]] = []
         manager.hook.register_plugins(register=plugins.append)
-        manager.hook.register_data(register=lambda kind, folder: self._folders.append((kind, Path(folder))))
-        self.entries += [Entry(_vetted(plugin), package, release) for plugin in plugins]
+        manager.hook.register_data(register=lambda kind, folder: folders.append(_vetted_folder(kind, Path(folder))))
+        self.entries += [Entry(vetted(plugin), package, release) for plugin in plugins]
+        self._folders += folders
 
     def register(self, plugin: type[P]) -> type[P]:
         """Add a class that no package announces. Defining it again, as notebooks do, replaces it."""
+        if any(entry.plugin is plugin for entry in self.entries):
+            return plugin
         # Such a class has no release to tell its edits apart, so no stored model is trusted for it.
-        new = Entry(_vetted(plugin), "unpackaged", uuid.uuid4().hex[:8])
+        new = Entry(vetted(plugin), "unpackaged", uuid.uuid4().hex[:8])
         self.entries = [old for old in self.entries if (old.origin, old.plugin.name) != (new.origin, plugin.name)]
         self.entries.append(new)
         return plugin
@@ -69,10 +80,9 @@ class Registry:
         of_kind = [entry for entry in self.entries if entry.plugin.kind == kind]
         found = [entry for entry in of_kind if entry.plugin.name.casefold() == name.strip().casefold()]
         if len(found) > 1:
-            both = " and ".join(entry.origin for entry in found)
-            raise PluginError(f"{both} each claim the {kind} name {name!r}; uninstall or rename one")
+            raise _clash([entry.origin for entry in found], kind, name)
         if not found:
-            broken = "".join(f". {source} failed to load: {why}" for source, why in self.failures.items())
+            broken = "".join(f". {failure}" for failure in self._failures)
             valid = choices({entry.plugin.name for entry in of_kind})
             raise ConfigError(f"no {kind} plugin {name!r} is installed; install it, or choose from {valid}{broken}")
         return found[0]
@@ -80,16 +90,49 @@ class Registry:
     def data(self, kind: str) -> dict[str, Path]:
         """What the registered folders of "presets", "rules" or "trained" parameters hold, by name."""
         paths = [path for of, folder in self._folders if of == kind for path in sorted(folder.iterdir())]
-        return {path.stem: path for path in paths if not path.name.startswith(("_", "."))}
+        found: dict[str, Path] = {}
+        for path in (path for path in paths if not path.name.startswith(("_", "."))):
+            # Trained parameters are named after what made them, so either of two will do.
+            if found.setdefault(path.stem, path) != path and kind != "trained":
+                raise _clash([str(found[path.stem]), str(path)], kind, path.stem)
+        return found
+
+    def problems(self) -> list[str]:
+        """Each entry point that failed to load, and each name that is claimed twice."""
+        names = dict.fromkeys((entry.plugin.kind, entry.plugin.name.casefold()) for entry in self.entries)
+        problems = list(self._failures)
+        for look_up in [*(partial(self.find, *name) for name in names), *(partial(self.data, kind) for kind in _DATA)]:
+            try:
+                look_up()
+            except PluginError as clash:
+                problems.append(str(clash))
+        return problems
 
 
-def _vetted(plugin: type[Plugin]) -> type[Plugin]:
+def _clash(claimants: list[str], kind: str, name: str) -> PluginError:
+    return PluginError(f"{' and '.join(claimants)} each claim the {kind} name {name!r}; uninstall or rename one")
+
+
+def _vetted_folder(kind: str, folder: Path) -> tuple[str, Path]:
+    if kind not in _DATA:
+        raise PluginError(f"{kind!r} is not a kind of data; choose from {choices(_DATA)}")
+    if not folder.is_dir():
+        raise PluginError(f"its {kind} folder {folder} is missing; list it as package data")
+    return kind, folder
+
+
+def vetted(plugin: type[Plugin]) -> type[Plugin]:
+    """The class, if it has all that its contract asks for."""
     if not (isinstance(plugin, type) and issubclass(plugin, KINDS)):
         raise PluginError(f"{plugin!r} is not a subclass of one of {choices(kind.__name__ for kind in KINDS)}")
-    if not isinstance(getattr(plugin, "name", None), str):
-        raise PluginError(f'{plugin.__name__} has no name; give the class a line such as name = "mine"')
+    if not (isinstance(name := getattr(plugin, "name", None), str) and name and name == name.strip()):
+        raise PluginError(f'{plugin.__name__} has no usable name; give the class a line such as name = "mine"')
     if inspect.isabstract(plugin):
         raise PluginError(f"{plugin.__name__} must define {choices(plugin.__abstractmethods__)}")
+    if not (isinstance(plugin.Options, type) and issubclass(plugin.Options, BaseModel)):
+        raise PluginError(f"{plugin.__name__}.Options is not a pydantic model; derive it from earmark.Options")
+    if getattr(plugin, "output", "frames") not in get_args(Output):
+        raise PluginError(f"{plugin.__name__}.output must be one of {choices(get_args(Output))}")
     return plugin
 
 

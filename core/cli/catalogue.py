@@ -21,21 +21,17 @@ def plugins(
 
     registry = default_registry()
     found = sorted((_describe(entry) for entry in registry.entries), key=lambda each: (each["kind"], each["name"]))
-    problems = [f"{source} failed to load: {why}" for source, why in registry.failures.items()]
-    for kind, claimed in dict.fromkeys((each["kind"], each["name"]) for each in found):
-        try:
-            registry.find(kind, claimed)
-        except PluginError as clash:
-            problems.append(str(clash))
-    if name and not (found := [each for each in found if each["name"] == name]):
+    problems = registry.problems()
+    if name and not (found := [each for each in found if each["name"].casefold() == name.casefold()]):
         raise PluginError(f"no plugin is called {name!r}; `earmark plugins` lists them")
     if as_json:
         print(json.dumps({"plugins": found, "problems": problems}, default=str))
         return
     for each in found if name else ():
-        print(f"{each['kind']} {name}: {each['summary']}")
+        print(f"{each['kind']} {each['name']}: {each['summary']}")
         options = [(key, str(option["default"]), option["help"]) for key, option in each["options"].items()]
-        print_table(("option", "default", "meaning"), options, indent="  ")
+        if options:
+            print_table(("option", "default", "meaning"), options, indent="  ")
     if not name:
         columns = ("kind", "name", "package", "version")
         print_table((*columns, "options"), [(*map(each.get, columns), ", ".join(each["options"])) for each in found])
@@ -45,7 +41,10 @@ def plugins(
 
 def _describe(entry: "Entry") -> dict[str, Any]:
     options = {
-        key: {"default": "(required)" if field.is_required() else field.default, "help": field.description or ""}
+        key: {
+            "default": "(required)" if field.is_required() else field.get_default(call_default_factory=True),
+            "help": field.description or "",
+        }
         for key, field in entry.plugin.Options.model_fields.items()
     }
     summary = (entry.plugin.__doc__ or "").strip().partition("\n")[0]
