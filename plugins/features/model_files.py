@@ -44,8 +44,10 @@ def _from_hub(model: str, pattern: str, download: bool) -> Path:
                 return folder
         except Exception as error:  # the client raises its own, its HTTP library's and the system's
             fault = error
-    cause = f"could not be downloaded ({type(fault).__name__})" if download else "has not been downloaded here"
+    cause = "has not been downloaded here; run `earmark rebuild GALLERY` online"
+    if download:
+        cause = f"could not be downloaded ({type(fault).__name__}); check the id and try again online"
     raise ConfigError(
-        f"model: {model} {cause}; run `earmark rebuild GALLERY` online, or copy its {pattern} file from "
+        f"model: {model} {cause}, or copy its {pattern} file from "
         f"https://huggingface.co/{model} and set `model` to that file's path in a config (see `earmark config`)"
     ) from fault

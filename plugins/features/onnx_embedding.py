@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from earmark import Clip, Feature, Options
+from earmark import Clip, ConfigError, Feature, Options
 from earmark.arrays import Array, unit
+from earmark.guard import in_one_line
 from earmark.plugins.features.kaldi import kaldi_fbank
 from earmark.plugins.features.model_files import ModelName, find_model
 from earmark.plugins.networks.runtime import Network, windows
@@ -28,7 +29,17 @@ class OnnxEmbedding(Feature):
         window: Literal["hamming", "povey"] = Field("hamming", description="WeSpeaker's is hamming, 3D-Speaker's povey")
 
     def fetch(self) -> None:
-        Network(find_model(self.options.model, "*.onnx", download=True)).session  # noqa: B018 (refuse a bad file now)
+        """Also tries the model, so that a gallery is never made with one that cannot run."""
+        path, bands = find_model(self.options.model, "*.onnx", download=True), self.options.bands
+        try:
+            embedding = Network(path)(np.zeros((_SHORTEST_FRAMES, bands), np.float32))
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise ConfigError(
+                f"model: {path} is not an ONNX model of (batch, frames, {bands}) filterbanks; "
+                f"check the file, and `bands` ({in_one_line(error)})"
+            ) from error
+        if embedding.ndim != 1:
+            raise ConfigError(f"model: {path} gives shape {embedding.shape}, not a vector; choose a speaker embedding")
 
     @cached_property
     def network(self) -> Network:

@@ -1,0 +1,153 @@
+"""The built-in classifiers, against scikit-learn where it has the same model."""
+
+import numpy as np
+import pytest
+from conftest import NAMES, speech
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import logsumexp
+from sklearn.mixture import GaussianMixture
+from sklearn.svm import SVC
+
+import earmark
+from earmark import Clip, Probe, Voice
+from earmark.plugins.classifiers import gmm, svm
+from earmark.plugins.classifiers.cosine import Cosine
+from earmark.plugins.classifiers.mixtures import Mixtures, fit_mixtures
+from earmark.plugins.classifiers.scene_gmm import SceneGMM
+from earmark.plugins.classifiers.supervector_svm import SupervectorSVM
+from earmark.plugins.features.cepstra import GFCC, MFCC
+from earmark.plugins.features.voice import VoiceEmbedding
+from earmark.plugins.gates.linear import LinearGate
+
+GENDERS = {"cori": "female", "john": "male", "ljspeech": "female"}
+seeded = settings(max_examples=10, derandomize=True, deadline=None)
+
+
+def random_ubm(rng, components=6, width=3):
+    means, variances = rng.normal(0, 1.5, (1, components, width)), rng.uniform(0.5, 2, (1, components, width))
+    return {"weights": rng.dirichlet(np.full(components, 5), 1), "means": means, "variances": variances}
+
+
+def in_sklearn(ubm, shifts=0):
+    mixture, deviations = GaussianMixture(ubm["weights"].size, covariance_type="diag"), np.sqrt(ubm["variances"][0])
+    mixture.weights_, mixture.means_ = ubm["weights"][0], ubm["means"][0] + shifts * deviations
+    mixture.precisions_cholesky_ = 1 / deviations
+    return mixture
+
+
+@seeded
+@given(st.integers(0, 10**6))
+def test_mixture_likelihoods_match_sklearn(seed):
+    rng = np.random.default_rng(seed)
+    ubm, frames = random_ubm(rng), rng.normal(0, 2, (50, 3))
+    ours = logsumexp(Mixtures(ubm).joint(frames, 0), 1)
+    np.testing.assert_allclose(ours, in_sklearn(ubm).score_samples(frames), rtol=1e-5)
+
+
+@seeded
+@given(st.integers(0, 10**6), st.floats(1, 32))
+def test_adaptation_is_reynolds_formula(seed, relevance):
+    rng = np.random.default_rng(seed)
+    ubm, frames = random_ubm(rng), rng.normal(0, 2, (200, 3))
+    shares = in_sklearn(ubm).predict_proba(frames)
+    counts = shares.sum(0)[:, None]
+    alpha = counts / (counts + relevance)
+    expected = alpha * (shares.T @ frames / counts) + (1 - alpha) * ubm["means"][0]
+    np.testing.assert_allclose(in_sklearn(ubm, Mixtures(ubm).adapt(frames, 0, relevance)).means_, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("top", "tolerance"), [(6, 1e-5), (4, 0.02)])
+def test_gmm_score_is_sklearns_likelihood_ratio(monkeypatch, top, tolerance):
+    monkeypatch.setattr(gmm, "_GATHERED", 2000)  # so that the frames are scored in several pieces
+    rng = np.random.default_rng(0)
+    ubm, frames, speakers = random_ubm(rng), rng.normal(0, 2, (90, 3)), rng.normal(0, 0.3, (3, 1, 6, 3))
+    classifier = gmm.GMM(MFCC(), gmm.GMM.Options(top=top))
+    classifier.load(ubm)
+    ours = classifier.score(Probe(frames), classifier.combine([{"shifts": shifts} for shifts in speakers]))
+    expected = [in_sklearn(ubm, shifts[0]).score(frames) - in_sklearn(ubm).score(frames) for shifts in speakers]
+    np.testing.assert_allclose(ours, expected, atol=tolerance)
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1, 1e4])
+def test_fitting_recovers_a_mixture_in_any_units(scale):
+    rng = np.random.default_rng(0)
+    frames = np.concatenate([rng.normal(-3, 1, (150, 2)), rng.normal(4, 0.5, (350, 2))]) * scale
+    fitted = {key: array[0] for key, array in fit_mixtures([frames], 2).items()}
+    order = fitted["means"][:, 0].argsort()
+    np.testing.assert_allclose(fitted["weights"][order], [0.3, 0.7], atol=0.01)
+    np.testing.assert_allclose(fitted["means"][order] / scale, [[-3, -3], [4, 4]], atol=0.2)
+    np.testing.assert_allclose(np.sqrt(fitted["variances"][order]) / scale, [[1, 1], [0.5, 0.5]], rtol=0.15)
+
+
+def test_little_speech_gets_fewer_components():
+    assert fit_mixtures([np.random.default_rng(0).normal(size=(100, 2))], 256)["weights"].size < 10
+
+
+def test_the_likeliest_bank_is_the_one_that_made_the_frames():
+    rng = np.random.default_rng(0)
+    banks = Mixtures(fit_mixtures([rng.normal(centre, 1, (200, 2)) for centre in (0, 3, 6)], 2))
+    assert [banks.likeliest(rng.normal(centre, 1, (80, 2))) for centre in (6, 0, 3)] == [2, 0, 1]
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_stored_machines_are_sklearns_svms_on_a_scale_of_log_odds(monkeypatch, classes):
+    monkeypatch.setattr(svm, "_COSTS", (3.0,))
+    rng = np.random.default_rng(0)
+    labels = np.repeat(np.arange(classes), 60)
+    examples, tests = 2.5 * np.eye(4)[labels] + rng.normal(size=(2, len(labels), 4))
+    machines = svm.fit_machines(examples, labels)
+    ours = np.array([svm.log_odds(test, machines) for test in tests])
+    for label in range(classes):
+        margins = SVC(C=3, gamma=float(machines["gamma"])).fit(examples, labels == label).decision_function(tests)
+        line = np.polyfit(margins, ours[:, label], 1)
+        assert line[0] > 0
+        np.testing.assert_allclose(ours[:, label], np.polyval(line, margins), atol=1e-2)
+    probabilities, truth = 1 / (1 + np.exp(-ours)), labels[:, None] == np.arange(classes)
+    assert probabilities.max(1).mean() == pytest.approx(truth[np.arange(len(ours)), ours.argmax(1)].mean(), abs=0.1)
+
+
+def voices():
+    return [Voice(speech(name, "enrol")[: 16000 * 12], GENDERS[name]) for name in NAMES]
+
+
+def prepared(kind, feature, **options):
+    classifier, people = kind(feature, kind.Options(**options)), voices()
+    classifier.load(classifier.train(people) if classifier.needs_background else {})
+    return classifier, classifier.combine([classifier.enroll(voice) for voice in people])
+
+
+def accuracy(classifier, models, snr_db):
+    rng, right = np.random.default_rng(0), []
+    for speaker, name in enumerate(NAMES):
+        for cut in Voice(speech(name, "other")).cuts(seconds=1.5, count=8):
+            clip = Clip(cut.samples + rng.normal(0, 10 ** (-snr_db / 20), len(cut.samples)))
+            probe = Probe(classifier.feature(clip), snr_db, GENDERS[name])
+            right.append(classifier.score(probe, models).argmax() == speaker)
+    return np.mean(right)
+
+
+@pytest.mark.parametrize(
+    ("kind", "feature", "options", "snr_db"),
+    [
+        (gmm.GMM, MFCC, {"components": 16}, 60),
+        (gmm.GMM, GFCC, {"components": 16, "per_gender": True}, 60),
+        (SupervectorSVM, MFCC, {"components": 16}, 60),
+        (SceneGMM, GFCC, {"components": 16}, 10),
+        (Cosine, VoiceEmbedding, {}, 10),
+    ],
+)
+def test_classifier_names_unheard_words(kind, feature, options, snr_db):
+    assert accuracy(*prepared(kind, feature(), **options), snr_db) >= 0.8
+
+
+def test_gendered_svm_puts_the_other_gender_last():
+    classifier, models = prepared(SupervectorSVM, MFCC(), components=8, per_gender=True)
+    man = classifier.feature(Clip(speech("john", "probe")))
+    assert classifier.score(Probe(man, group="male"), models).argmax() == NAMES.index("john")
+    assert classifier.score(Probe(man, group="female"), models).argmin() == NAMES.index("john")
+
+
+def test_a_gate_cannot_learn_without_both_genders():
+    with pytest.raises(earmark.ConfigError, match=r"no speaker is stated to be male.*gate = false"):
+        LinearGate(VoiceEmbedding()).train(voices()[:1])
