@@ -1,0 +1,76 @@
+"""An ensemble as a scikit-learn classifier of recordings, for cross-validation and grid searches."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from earmark.arrays import Array
+from earmark.audio.entrance import Audio, read
+from earmark.config import Setup, StrPath
+from earmark.ensemble import Ensemble
+from earmark.errors import AudioError, EnrolmentError
+from earmark.identifier import Identifier
+from earmark.learning.preparation import Preparation
+from earmark.learning.store import Person, Store
+from earmark.registry import default_registry
+
+
+class SpeakerClassifier(ClassifierMixin, BaseEstimator):
+    """Enrols in memory and always names someone. `X` holds files, or waveforms of any length at `sample_rate`."""
+
+    def __init__(self, config: StrPath = "default", sample_rate: float | None = None) -> None:
+        self.config, self.sample_rate = config, sample_rate
+
+    def fit(self, X: Sequence[Audio], y: ArrayLike) -> Self:
+        labels = np.asarray(y)
+        if labels.shape != (len(_recordings(X)),) or not len(labels):
+            raise EnrolmentError(f"X has {len(X)} recordings and y the shape {labels.shape}; give one label for each")
+        classes, speakers = np.unique(labels, return_inverse=True)
+        audio = [read(recording, self.sample_rate) for recording in X]
+        people = [
+            Person(number, str(label), None, [audio[at] for at in np.flatnonzero(speakers == number)].copy)
+            for number, label in enumerate(classes)
+        ]
+        setup = Setup.load(self.config, default_registry())
+        ensemble = Ensemble(setup, default_registry(), fetch=True)
+        store = Store(ensemble.trained)
+        self._identifier = Preparation(ensemble, people, store).identifier()
+        self._setup, self._people, self._models, self.classes_ = setup, people, store.cache, classes
+        return self
+
+    def predict_proba(self, X: Sequence[Audio]) -> Array:
+        """(recordings, classes), given that the speaker is one of `classes_`. All are equal without speech."""
+        check_is_fitted(self)
+        columns = {str(label): column for column, label in enumerate(self.classes_)}
+        odds = np.ones((len(_recordings(X)), len(columns)))
+        for row, recording in zip(odds, X, strict=True):
+            for rank, candidate in enumerate(self._identifier.identify(recording, self.sample_rate).candidates):
+                # Candidates can be equally probable, and the fusion's order must still decide.
+                row[columns[candidate.name]] = (candidate.probability + 1e-300) * (1 - 1e-9 * rank)
+        return odds / odds.sum(1, keepdims=True)
+
+    def predict(self, X: Sequence[Audio]) -> Array:
+        best = self.predict_proba(X).argmax(1)
+        return self.classes_[best]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Networks cannot travel to joblib's workers and back; the arrays that were fitted can."""
+        return {key: value for key, value in super().__getstate__().items() if key != "_identifier"}
+
+    @cached_property
+    def _identifier(self) -> Identifier:
+        ensemble = Ensemble(self._setup, default_registry())
+        store = Store(ensemble.trained)
+        store.cache = self._models
+        return Preparation(ensemble, self._people, store).identifier()
+
+
+def _recordings(X: Sequence[Audio]) -> Sequence[Audio]:
+    if isinstance(X, str) or not hasattr(X, "__len__") or isinstance(next(iter(X), None), float | np.number):
+        raise AudioError("X must hold several recordings; put a single file or waveform in a list")
+    return X
