@@ -50,6 +50,15 @@ def test_fitting_trusts_each_member_where_it_is_right(fusion):
     assert rules.detect.mean == pytest.approx([5, -5], abs=0.5)
 
 
+def test_a_cell_with_no_cases_learns_from_the_others():
+    scores = np.random.default_rng(0).standard_normal((40, 3, 8))
+    scores[:, 0, 0] += 3
+    cases = [Case(each, 0, -8, 0.3, np.zeros(1)) for each in scores]
+    rules = fit_rules(starting_rules(dict.fromkeys("abc", 0.5)), cases, WeightedBorda())
+    good, *random = Mamdani(rules).weights(30, 4)
+    assert good > 3 * max(random)
+
+
 def test_the_set_is_complete_and_its_new_file_is_picked_in_its_noise(gallery, whine, tmp_path):
     tuned = tuning.tune(gallery, whine, cases=90)
     tuned.save(tmp_path / "site")

@@ -1,5 +1,6 @@
 """Learns one rule file from cases whose right answer is known."""
 
+import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -11,6 +12,9 @@ from earmark.contracts import Fusion
 from earmark.documents import word
 from earmark.fuzzy.files import Detect, RuleFile, Terms
 from earmark.fuzzy.inference import Mamdani
+
+Row = tuple[str, ...]
+"""A weight term for each member."""
 
 SNR_DB: Terms = {
     "very_low": (-10, -10, -4, 3),
@@ -72,7 +76,8 @@ def fit_rules(start: RuleFile, cases: Sequence[Case], fusion: Fusion) -> RuleFil
 
     system, rules, rng = Mamdani(start), {}, np.random.default_rng(0)
     firing = np.array([list(system.firing(case.snr_db, case.seconds).values()) for case in contested])
-    for (cell, row), strengths in zip(start.rules.items(), firing.T, strict=True):
+    rows = _levelled(list(start.rules.values()), start.weight, contested, firing.argmax(1), fusion)
+    for cell, row, strengths in zip(start.rules, rows, firing.T, strict=True):
         counts = strengths + _BORROWED * firing.mean()
         chosen = np.argsort(-counts * rng.uniform(0.5, 1, len(counts)))[:_CASES_PER_CELL]
         rules[cell] = _best_row(row, start.weight, [contested[at] for at in chosen], counts[chosen], fusion)
@@ -87,21 +92,39 @@ def _contested(case: Case) -> bool:
     return bool(ahead.any() and not ahead.all(0).any())
 
 
-def _best_row(
-    row: tuple[str, ...], weight: Terms, cases: Sequence[Case], counts: Array, fusion: Fusion
-) -> tuple[str, ...]:
-    """Change one member's term at a time, while that wins more than chance could."""
-    wins: dict[tuple[str, ...], Array] = {}
+def _levelled(rows: list[Row], weight: Terms, cases: Sequence[Case], cells: Array, fusion: Fusion) -> list[Row]:
+    """One row for every cell, if that beats these. All cases together can show what no cell has enough to show."""
+    own = [rows[cell] for cell in cells]
+    common = _best_row(statistics.mode(own), weight, cases, np.ones(len(cases)), fusion)
+    weights = {row: _weights(weight, row) for row in (common, *rows)}
+    change = [
+        _soft_win(case, weights[common], fusion) - _soft_win(case, weights[row], fusion)
+        for case, row in zip(cases, own, strict=True)
+    ]
+    return [common] * len(rows) if _assured(np.array(change)) > 0 else rows
 
-    def outcomes(terms: tuple[str, ...]) -> Array:
+
+def _weights(weight: Terms, row: Row) -> Array:
+    return np.array([_centre(weight, term) for term in row])
+
+
+def _assured(change: Array) -> float:
+    """The gain over all cases, less what chance could give."""
+    return float(change.sum() - np.sqrt(change @ change) - 0.05)
+
+
+def _best_row(row: Row, weight: Terms, cases: Sequence[Case], counts: Array, fusion: Fusion) -> Row:
+    """Change one member's term at a time, while that wins more than chance could."""
+    wins: dict[Row, Array] = {}
+
+    def outcomes(terms: Row) -> Array:
         if terms not in wins:
-            weights = np.array([_centre(weight, term) for term in terms])
+            weights = _weights(weight, terms)
             wins[terms] = counts * np.array([_soft_win(case, weights, fusion) for case in cases])
         return wins[terms]
 
-    def assured_gain(terms: tuple[str, ...]) -> float:
-        change = outcomes(terms) - outcomes(row)
-        return float(change.sum() - np.sqrt(change @ change) - 0.05)
+    def assured_gain(terms: Row) -> float:
+        return _assured(outcomes(terms) - outcomes(row))
 
     for _ in range(2 * len(row)):
         best = max(((*row[:at], term, *row[at + 1 :]) for at in range(len(row)) for term in weight), key=assured_gain)
