@@ -2,7 +2,7 @@
 
 import inspect
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
@@ -101,7 +101,8 @@ class Registry:
         """Each entry point that failed to load, and each name that is claimed twice."""
         names = dict.fromkeys((entry.plugin.kind, entry.plugin.name.casefold()) for entry in self.entries)
         problems = list(self._failures)
-        for look_up in [*(partial(self.find, *name) for name in names), *(partial(self.data, kind) for kind in _DATA)]:
+        look_ups: list[Callable[[], object]] = [partial(self.find, *name) for name in names]
+        for look_up in look_ups + [partial(self.data, kind) for kind in _DATA]:
             try:
                 look_up()
             except PluginError as clash:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from earmark import contracts
 from earmark.arrays import Array, Arrays
-from earmark.contracts import Classifier, Options, Probe
+from earmark.contracts import Classifier, Probe
 from earmark.errors import PluginError
 from earmark.voice import Voice
 
@@ -20,7 +21,7 @@ class SklearnAdapter(Classifier):
 
     open_set = False
 
-    class Options(Options):
+    class Options(contracts.Options):
         cuts: int = Field(40, ge=4, le=2000, description="degraded one-second cuts in each enrolment")
         examples: int = Field(1000, ge=4, description="the most vectors or frames kept for each person")
 

@@ -34,7 +34,8 @@ def plugins(
             print_table(("option", "default", "meaning"), options, indent="  ")
     if not name:
         columns = ("kind", "name", "package", "version")
-        print_table((*columns, "options"), [(*map(each.get, columns), ", ".join(each["options"])) for each in found])
+        rows = [[*(each[column] for column in columns), ", ".join(each["options"])] for each in found]
+        print_table((*columns, "options"), rows)
     for problem in problems:
         print(plain(f"problem: {problem}"))
 

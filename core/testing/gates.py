@@ -25,7 +25,9 @@ def check_gives_probabilities(subject: Subject[Gate]) -> None:
 def check_tells_the_groups_apart(subject: Subject[Gate]) -> None:
     gate, taught = _gate(subject), [voice.group for voice in voices(subject.plugin.groups)]
     found = [gate.group(gate.probabilities(clip)) for clip in probes(len(taught))]
-    assert np.mean(np.equal(found, taught)) > 0.5, f"voices that were taught as {taught} came out as {found}"
+    assert np.mean(np.array(found) == np.array(taught)) > 0.5, (
+        f"voices that were taught as {taught} came out as {found}"
+    )
 
 
 def check_is_thread_safe(subject: Subject[Gate]) -> None:

@@ -60,7 +60,7 @@ class _Build:
 
 def _vowel(build: _Build, rng: Generator) -> Array:
     """A sum of harmonics under formants that glide from one vowel towards another."""
-    steps = rng.integers(24, 56)
+    steps = int(rng.integers(24, 56))
     progress = np.linspace(0, 1, steps)[:, None]
     start, end = _VOWELS[rng.integers(len(_VOWELS), size=2)]
     lower = end + (start - end) * np.exp(-4 * progress)

@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from earmark import Clip, ConfigError, Feature, Options
+import earmark
+from earmark import Clip, ConfigError, Feature
 from earmark.arrays import Array, unit
 from earmark.guard import in_one_line
 from earmark.plugins.features.kaldi import kaldi_fbank
@@ -23,7 +24,7 @@ class OnnxEmbedding(Feature):
     name = "onnx-embedding"
     output = "vector"
 
-    class Options(Options):
+    class Options(earmark.Options):
         model: ModelName = Field(description="an ONNX file, a folder that holds one, or a Hugging Face id")
         bands: int = Field(80, ge=16, le=128, description="mel bands that the model takes")
         window: Literal["hamming", "povey"] = Field("hamming", description="WeSpeaker's is hamming, 3D-Speaker's povey")
@@ -52,4 +53,5 @@ class OnnxEmbedding(Feature):
         # The scale only matters beside Kaldi's floor; this one is that of 16-bit speech.
         frames = kaldi_fbank(3000 * clip.samples, bands=self.options.bands, window=self.options.window)
         frames = np.resize(frames, (max(len(frames), _SHORTEST_FRAMES), frames.shape[1]))
-        return unit(sum(unit(self.network(each - each.mean(0))) for each in windows(frames, _LONGEST_FRAMES)))
+        embeddings = np.array([self.network(each - each.mean(0)) for each in windows(frames, _LONGEST_FRAMES)])
+        return unit(unit(embeddings).sum(0))
