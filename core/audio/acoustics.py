@@ -28,6 +28,11 @@ def band_pass(hz: Array, low_hz: float, high_hz: float, order: float = 6) -> Arr
     return 1 / (np.sqrt(1 + below ** (2 * order)) * np.sqrt(1 + above ** (2 * order)))
 
 
+def sampled_at(hz: Array, sample_rate: float) -> Array:
+    """The response of a trip through a lower sample rate: flat, then nothing at all."""
+    return ((0.5 - hz / sample_rate) / 0.04).clip(0, 1)
+
+
 def random_colour(hz: Array, rng: Generator, depth_db: float) -> Array:
     """A smooth random response, as of an unknown microphone: broad tilts, smaller bumps."""
     knots, orders = np.linspace(0, 1, 96), np.arange(1, 25)

@@ -55,6 +55,8 @@ class Degrader:
         if by_telephone:
             edges = rng.uniform(200, 380), rng.uniform(3100, 3800)
             speech = acoustics.filtered(speech, acoustics.band_pass(hz, *edges, rng.uniform(4, 12)))
+        if rng.random() < 0.18:  # recorded at a lower rate, most often 8 kHz, or cut off by a codec
+            speech = acoustics.filtered(speech, acoustics.sampled_at(hz, max(8000, rng.uniform(2000, 15000))))
         if rng.random() < 0.03:
             limit = np.abs(speech).max() * rng.uniform(0.15, 0.6)
             speech = speech.clip(-limit, limit)

@@ -23,9 +23,9 @@ BLOCK_SECONDS = 20.0
 _PIECE = 1 << 18
 
 
-def describe(audio: Audio) -> str:
+def describe(audio: Audio, unnamed: str = "the audio array") -> str:
     """What messages call this audio."""
-    return os.fspath(audio) if isinstance(audio, str | os.PathLike) else "the audio array"
+    return os.fspath(audio) if isinstance(audio, str | os.PathLike) else unnamed
 
 
 def read(audio: Audio, sample_rate: float | None = None) -> Array:

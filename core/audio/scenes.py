@@ -14,7 +14,7 @@ from earmark.audio.entrance import blocks
 from earmark.errors import AudioError, choices
 
 _NOISES = {"white": acoustics.white_noise, "pink": acoustics.pink_noise, "street": acoustics.street_noise}
-NAMES = ("quiet", "room", "telephone", *_NOISES, "babble")
+NAMES = ("quiet", "room", "telephone", "narrowband", *_NOISES, "babble")
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,13 @@ class Scene:
         length = len(speech)
         if self.adds_noise:
             return acoustics.mix(speech, self._noise(speech, rng), snr_db)
-        if self.name not in ("room", "telephone"):
+        if self.name not in ("room", "telephone", "narrowband"):
             return speech
         padded = np.pad(speech, (0, fft.next_fast_len(length + 9600, real=True) - length))  # so that no tail wraps
         if self.name == "room":
             response = fft.rfft(acoustics.random_room(rng), len(padded))
+        elif self.name == "narrowband":
+            response = acoustics.sampled_at(acoustics.frequencies(len(padded)), 8000)
         else:
             response = acoustics.band_pass(acoustics.frequencies(len(padded)), *acoustics.TELEPHONE_BAND)
         return acoustics.filtered(padded, response)[:length]

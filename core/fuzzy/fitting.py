@@ -25,7 +25,7 @@ SNR_DB: Terms = {
 }
 SECONDS: Terms = {"short": (0, 0, 0.5, 1), "medium": (0.5, 1, 1, 2.5), "long": (1, 2.5, 4, 4)}
 WEIGHT: Terms = {
-    "none": (0, 0, 0, 0.1),
+    "none": (0, 0, 0, 0.03),
     "low": (0, 0.2, 0.2, 0.4),
     "medium": (0.2, 0.45, 0.45, 0.7),
     "high": (0.55, 0.8, 0.8, 1),
@@ -33,7 +33,7 @@ WEIGHT: Terms = {
 }
 _BORROWED = 0.1  # how much the other cells' cases count in a cell, which steadies those with few
 _CASES_PER_CELL = 500
-_LEAST_SPREAD_DB = 2.0
+_LEAST_SPREAD_DB = 1.2
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def _assured(change: Array) -> float:
 
 
 def _best_row(row: Row, weight: Terms, cases: Sequence[Case], counts: Array, fusion: Fusion) -> Row:
-    """Change one member's term at a time, while that wins more than chance could."""
+    """Change one member's term at a time, or hand one member all, while that wins more than chance could."""
     wins: dict[Row, Array] = {}
 
     def outcomes(terms: Row) -> Array:
@@ -126,8 +126,12 @@ def _best_row(row: Row, weight: Terms, cases: Sequence[Case], counts: Array, fus
     def assured_gain(terms: Row) -> float:
         return _assured(outcomes(terms) - outcomes(row))
 
+    # Several weak members can drown a strong one while dropping any one of them gains nothing.
+    least, most = (pick(weight, key=lambda term: _centre(weight, term)) for pick in (min, max))
+    solos = [tuple(most if other == at else least for other in range(len(row))) for at in range(len(row))]
     for _ in range(2 * len(row)):
-        best = max(((*row[:at], term, *row[at + 1 :]) for at in range(len(row)) for term in weight), key=assured_gain)
+        steps = [(*row[:at], term, *row[at + 1 :]) for at in range(len(row)) for term in weight]
+        best = max(steps + solos, key=assured_gain)
         if assured_gain(best) <= 0:
             break
         row = best

@@ -97,7 +97,10 @@ class RuleSet:
         if self._noise or not self.files:
             return self._noise
         if self._lengths != {len(signature)}:
-            raise RuleError(f"detect: every rule file must give {len(signature)} numbers; run `earmark tune` again")
+            raise RuleError(
+                f"detect: the rule files do not all give the condition estimator's {len(signature)} numbers; "
+                "set `noise`, or rules = false, in the config, and learn new ones with `earmark tune`"
+            )
         means, spreads = self._gaussians[:, 0], self._gaussians[:, 1]
         return self._detectable[(0.5 * ((signature - means) / spreads) ** 2 + np.log(spreads)).sum(1).argmin()]
 

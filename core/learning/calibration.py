@@ -10,7 +10,9 @@ from earmark.arrays import Array, Arrays, sigmoid, softmax
 
 _SIZES = (1, 2, 4, 8, 16, 32)
 _RATES = np.geomspace(0.002, 1, 28)
-_LIKE_SHARE = 0.25
+_LIKE_HOUSEHOLDS = 0.75
+_LIKE_SHARE = 0.25  # of all voices, that count as like one
+_LIFT = 0.4  # in deviations of the evidence
 
 
 def quality(snr_db: float, seconds: float) -> Array:
@@ -101,7 +103,8 @@ def fit_confidence(evidence: Array, truth: Array, qualities: Array) -> Confidenc
     repeats = max(1, 12_000 // len(truth))
     evidence, truth, qualities = (np.repeat(array, repeats, 0) for array in (evidence, truth, qualities))
     likeness = np.array([evidence[truth == speaker].mean(0) for speaker in range(evidence.shape[1])])
-    draws = [_households(evidence, truth, likeness, min(size, evidence.shape[1]), rng) for size in _SIZES]
+    largest = evidence.shape[1] - (truth >= 0).all()  # someone must be left to be the stranger
+    draws = [_households(evidence, truth, likeness, min(size, largest), rng) for size in _SIZES]
     cases = [(_terms(seen), qualities[rows], is_member) for draw in draws for seen, rows, is_member in draw]
     start = np.zeros((4, 4))
     start[0, 0] = 1
@@ -131,11 +134,14 @@ def _households(
 ) -> list[tuple[Array, Array, bool]]:
     """(evidence, which probes, whether the speaker is the first column) for members, then for strangers.
 
-    Half of the households are drawn from voices like the speaker's, as those of a family or an office are.
+    Most households are drawn from voices like the speaker's, as those of a family or an office are. And
+    each gets a lift: people who share an accent, a room and a microphone that the models have never met
+    all sound more alike to them than any people of the corpus do.
     """
     probes, speakers = evidence.shape
     ranks = (-likeness).argsort(1).argsort(1)[truth]
-    unlike = (ranks > speakers * _LIKE_SHARE) & (rng.random((probes, 1)) < 0.5)
+    unlike = (ranks > speakers * _LIKE_SHARE) & (rng.random((probes, 1)) < _LIKE_HOUSEHOLDS)
+    evidence = evidence + np.abs(rng.normal(0, _LIFT * evidence.std(), (probes, 1)))
     order = (rng.random(evidence.shape) + unlike + 2 * (truth[:, None] == np.arange(speakers))).argsort(1)
     members, strangers = np.flatnonzero(truth >= 0), np.flatnonzero((truth < 0) | (size < speakers))
     with_speaker = np.column_stack([truth, order[:, : size - 1]])

@@ -119,7 +119,9 @@ class Preparation:
     def _load(self, parts: Sequence[Part[Any]]) -> None:
         def train(part: Part[Any]) -> Arrays:
             teachers = self.store.progress(spread(self.people, _MOST_TEACHERS), f"Training {part.plugin}")
-            return part.train([self._speech(person) for person in teachers])
+            # Only what a rehearsal enrols: a background that has heard the probes would spoil the calibration.
+            voices = map(self._speech, teachers)
+            return part.train([Voice(rehearsal.split([voice.clip.samples])[0], voice.group) for voice in voices])
 
         for part in parts:
             background = self.store.pretrained(f"background.{part.recipe}")

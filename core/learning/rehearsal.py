@@ -16,7 +16,7 @@ from earmark.learning.calibration import quality
 from earmark.speech import Speech, find_speech
 from earmark.voice import Voice
 
-_SECONDS = (0.5, 1.0, 0.5, 1.0, 3.0)
+_SECONDS = (0.5, 1.0, 3.0)
 _ENROLLED_SHARE = 0.65
 _LONGEST_ENROLMENT = to_samples(20)
 
@@ -47,7 +47,7 @@ class Rehearsal:
             length = to_samples(_SECONDS[index % len(_SECONDS)])
             speed = 1 if index < probes else rng.uniform(1.05, 1.14) ** rng.choice([-1, 1])
             cut = acoustics.at_speed(acoustics.excerpt(held_out, int(length * speed) + 2, rng), speed)[:length]
-            speech = find_speech(ensemble.estimator, Clip(degrade(cut, rng)[0] if index % 6 else cut))
+            speech = find_speech(ensemble.estimator, Clip(degrade(cut, rng)[0] if index % 7 else cut))
             if isinstance(speech, Speech):
                 found.append(speech)
                 genuine.append(index < probes)

@@ -97,7 +97,7 @@ def train_backgrounds(ensemble: Ensemble, corpus: Corpus, progress: Progress = s
         trained[f"background.{part.recipe}"] = background = part.train(voices)
         part.load(background)
         for voice in voices:
-            if part is ensemble.gate:
+            if part is ensemble.gate and voice.group not in ensemble.groups:
                 voice.group = part.group(part.enroll(voice))
             voice.forget_cuts()
     return {key: background for key, background in trained.items() if background}

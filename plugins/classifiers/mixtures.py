@@ -7,7 +7,7 @@ import numpy as np
 
 from earmark.arrays import Array, Arrays
 
-_FRAMES_PER_COMPONENT = (20, 250)  # fewer give no variance; more only take time
+_FRAMES_PER_COMPONENT = (20, 400)  # fewer give no variance; more only take time
 
 
 def fit_mixtures(frames_by_bank: Sequence[Array], components: int) -> Arrays:

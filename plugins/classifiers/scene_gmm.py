@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from pydantic import Field
 
-from earmark import Classifier, Clip, Options, Probe, Voice
+import earmark
+from earmark import Classifier, Clip, Probe, Voice
 from earmark.arrays import Array, Arrays
 from earmark.audio.spectrum import to_samples
 from earmark.plugins.classifiers.mixtures import Mixtures, fit_mixtures
 
 CONDITIONS = (
     *(("quiet", 0), ("room", 0), ("telephone", 0)),
-    *(("white", 0), ("white", 12), ("pink", 0), ("pink", 12), ("street", 2), ("babble", 5)),
+    *((noise, snr_db) for noise in ("white", "pink") for snr_db in (-3, 6, 17)),
+    *((noise, snr_db) for noise in ("street", "babble") for snr_db in (0, 12)),
 )
 
 
@@ -22,8 +24,8 @@ class SceneGMM(Classifier):
     name = "scene-gmm"
     accepts = ("frames",)
 
-    class Options(Options):
-        components: int = Field(64, ge=1, le=1024, description="Gaussians in each background model")
+    class Options(earmark.Options):
+        components: int = Field(32, ge=1, le=1024, description="Gaussians in each background model")
         relevance: float = Field(8, gt=0, description="the frames that it takes to move a mean halfway")
 
     def _in_each_condition(self, voice: Voice, most_seconds: float) -> Iterator[Array]:
@@ -48,7 +50,8 @@ class SceneGMM(Classifier):
         conditions = enumerate(self._in_each_condition(voice, 60))
         shifts = np.array([self.ubms.adapt(frames, bank, self.options.relevance) for bank, frames in conditions])
         # To first order the log-likelihood ratio is this row times the clip's statistics (Glembek et al., 2009).
-        return {"rows": np.hstack([shifts.reshape(len(shifts), -1), -0.5 * (shifts * shifts).sum(2)])}
+        rows = np.hstack([shifts.reshape(len(shifts), -1), -0.5 * (shifts * shifts).sum(2)])
+        return {"rows": rows.astype(np.float32)}
 
     def combine(self, models: Sequence[Arrays]) -> Arrays:
         return {"rows": np.stack([model["rows"] for model in models], 1)}  # (banks, speakers, statistics)

@@ -22,7 +22,8 @@ class SupervectorSVM(UBMClassifier):
     fits_gallery = True
 
     class Options(UBMOptions):
-        dimensions: int = Field(100, ge=1, description="principal components kept")
+        dimensions: int = Field(400, ge=1, description="principal components kept")
+        relevance: float = Field(4, gt=0, description="the frames that it takes to move a mean halfway")
 
     def _supervector(self, frames: Array, bank: int) -> Array:
         # Weighted as in Campbell, Sturim and Reynolds (2006); of length one, so that a clip's length matters less.

@@ -78,11 +78,14 @@ class GFCC(Cepstrum):
         bands: int = Field(64, ge=4, le=256, description="gammatone filters")
         coefficients: int = Field(22, ge=1, description="how many are kept, from the 1st; the 0th never is")
         low_hz: float = Field(50, ge=0, description="the centre of the first filter")
+        root: float = Field(3, ge=1, le=10, description="the root that compresses each filter's amplitude")
+        relative: bool = Field(False, description="divide by the clip's mean, for models that are trained in noise")
 
     def compressed(self, spectrum: Array) -> Array:
         options = self.options
         filters = gammatone_filterbank(bands=options.bands, low_hz=options.low_hz, high_hz=options.high_hz)
-        return np.cbrt(spectrum @ filters)
+        loudness = (spectrum @ filters) ** np.float32(0.5 / options.root)
+        return loudness / (loudness.mean() + 1e-20) if options.relative else loudness
 
 
 class PFS(Cepstrum):

@@ -12,7 +12,7 @@ from earmark import Clip, Feature, Options
 from earmark.arrays import Array, unit
 from earmark.audio.spectrum import to_samples
 from earmark.plugins.features.model_files import ModelName, find_model
-from earmark.plugins.networks.runtime import Network, windows
+from earmark.plugins.networks.runtime import file_digest, windows
 
 _LONGEST_SECONDS = 6  # a network's memory grows with its input
 _SHORTEST_SECONDS = 0.5  # its strides leave nothing to pool of less
@@ -45,7 +45,7 @@ class PyannoteEmbedding(Feature):
         return load_embedding(self._checkpoint())
 
     def fingerprint(self) -> str:
-        return Network(self._checkpoint()).digest
+        return file_digest(self._checkpoint())
 
     def extract(self, clip: Clip) -> Array:
         samples = np.resize(_SPEECH_RMS * clip.samples, max(len(clip.samples), to_samples(_SHORTEST_SECONDS)))

@@ -29,8 +29,7 @@ class Network:
 
     @cached_property
     def digest(self) -> str:
-        status = self.path.stat()
-        return _digest(self.path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        return file_digest(self.path)
 
     @cached_property
     def session(self) -> "InferenceSession":
@@ -43,6 +42,12 @@ class Network:
     def __call__(self, example: Array) -> Array:
         """The first output for one example, neither with a batch axis."""
         return self.session.run(None, {self.input_name: example[None]})[0][0]
+
+
+def file_digest(path: Path) -> str:
+    """The hash of a file, which is read again only if it has changed."""
+    status = path.stat()
+    return _digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 @cache
