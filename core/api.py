@@ -5,6 +5,7 @@ from earmark.contracts import Classifier, ConditionEstimator, Feature, Fusion, G
 from earmark.errors import (
     AudioError,
     ConfigError,
+    DiarisationError,
     EarmarkError,
     EarmarkWarning,
     EnrolmentError,
@@ -28,6 +29,7 @@ __all__ = [
     "ConditionEstimator",
     "Conditions",
     "ConfigError",
+    "DiarisationError",
     "EarmarkError",
     "EarmarkWarning",
     "Enrolment",

@@ -35,6 +35,10 @@ class ManifestError(EarmarkError):
     """A folder or table of labelled recordings cannot be understood."""
 
 
+class DiarisationError(EarmarkError):
+    """Speaker turns cannot be read or made, or do not fit their recording."""
+
+
 class EarmarkWarning(UserWarning):
     """A doubt that did not stop the work."""
 

@@ -104,6 +104,10 @@ class Identifier:
         other.rules = rules
         return other
 
+    def accepts(self, confidence: float) -> bool:
+        """Whether this confidence earns a name, at the stranger rate that was asked for."""
+        return confidence > self.threshold or not self.threshold
+
     def identify(self, audio: Audio, sample_rate: float | None = None) -> Result:
         return self.decide(pool(self.observe(Clip(block)) for block in blocks(audio, sample_rate)))
 
@@ -157,8 +161,8 @@ class Identifier:
         names = [self.names[speaker] for speaker in verdict.ranking.tolist()]
         candidates = list(map(Candidate, names, verdict.probabilities[verdict.ranking].tolist()))
         confidence = candidates[0].probability
-        named = confidence > self.threshold or not self.threshold
-        picks = verdict.eligible[verdict.scores.argmax(1)].tolist()
+        named = self.accepts(confidence)
+        picks = verdict.eligible[heard.scores[:, verdict.eligible].argmax(1)].tolist()
         votes = zip(self.ensemble.members, picks, verdict.weights.tolist(), strict=True)
         return Result(
             speaker=names[0] if named else None,

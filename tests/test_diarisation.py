@@ -197,14 +197,14 @@ def claim(presence=1.0, **odds):
 
 def test_the_voice_with_no_other_choice_takes_the_name_and_its_rival_the_next():
     claims = {"A": claim(ann=100, bea=90), "B": claim(ann=50, bea=0.1)}
-    results = decide_jointly(claims, {"A": {"B"}, "B": {"A"}}, 0.5)
+    results = decide_jointly(claims, {"A": {"B"}, "B": {"A"}}, lambda confidence: confidence > 0.5)
     assert (results["A"].speaker, results["B"].speaker) == ("bea", "ann")
     assert results["A"].confidence == pytest.approx(90 / 91)
 
 
 def test_the_likeness_of_the_voice_settles_a_dispute_and_not_its_clearness():
     claims = {"double": claim(1.0, ann=1e3), "ann": claim(0.99, ann=1e8)}
-    results = decide_jointly(claims, {"double": {"ann"}, "ann": {"double"}}, 0.5)
+    results = decide_jointly(claims, {"double": {"ann"}, "ann": {"double"}}, lambda confidence: confidence > 0.5)
     assert (results["ann"].speaker, results["double"].reason) == ("ann", Reason.UNKNOWN)
 
 
@@ -213,7 +213,7 @@ def test_the_likeness_of_the_voice_settles_a_dispute_and_not_its_clearness():
 def test_rivals_never_share_a_name_and_the_others_keep_theirs(turns, seed):
     rng, at_once = np.random.default_rng(seed), rivals(turns, range(len(turns)))
     claims = {owner: claim(**dict(zip("xyz", np.exp(rng.normal(2, 6, 3)), strict=True))) for owner in at_once}
-    results = decide_jointly(claims, at_once, 0.5)
+    results = decide_jointly(claims, at_once, lambda confidence: confidence > 0.5)
     for owner, result in results.items():
         taken = {results[rival].speaker for rival in at_once[owner]} - {None}
         assert result.speaker not in taken

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from earmark.cli import catalogue, demo, identify, learn, people
+from earmark.cli import catalogue, demo, diarisation, evaluate, identify, learn, people, rules
 from earmark.cli.console import say
 from earmark.errors import EarmarkError, EarmarkWarning
 
@@ -24,10 +24,12 @@ for command in (
     people.enroll,
     identify.identify,
     *(people.speakers, people.remove, people.rename, people.rebuild, people.export),
-    *(learn.tune, learn.train),
+    *(diarisation.label, diarisation.listen),
+    *(evaluate.evaluate, learn.tune, learn.train),
     *(catalogue.plugins, catalogue.config),
 ):
     app.command()(command)
+app.add_typer(rules.app, name="rules")
 
 
 def _show_version(wanted: bool) -> None:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from earmark.arrays import Array
-from earmark.diarisation.turns import DiarisationError, Turn
+from earmark.diarisation.turns import Turn
+from earmark.errors import DiarisationError
 
 Diarisation = Any
 """A `DiarizeOutput`, an `Annotation`, or a list of `Turn`."""

@@ -1,9 +1,12 @@
 """Deciding several voices together, so that two who talk at once never share a name."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
 
 from earmark.result import Candidate, Reason, Result
+
+Accepts = Callable[[float], bool]
+"""Whether a confidence earns a name."""
 
 _LEAST = 1e-15  # of a probability found by subtraction
 
@@ -24,7 +27,7 @@ class Claim:
         others = sum(candidate.probability for candidate in self.result.candidates[1:])
         return self.result.confidence / (others + self._stranger())
 
-    def without(self, name: str | None, threshold: float) -> "Claim":
+    def without(self, name: str | None, accepts: Accepts) -> "Claim":
         """Bayes' rule, given that the voice is not `name`."""
         left = [candidate for candidate in self.result.candidates if candidate.name != name]
         if len(left) == len(self.result.candidates):
@@ -32,13 +35,13 @@ class Claim:
         scale = self.presence / (sum(candidate.probability for candidate in left) + self._stranger())
         left = [Candidate(candidate.name, scale * candidate.probability) for candidate in left]
         confidence = left[0].probability if left else 0.0
-        speaker, reason = (left[0].name, None) if confidence > threshold else (None, Reason.UNKNOWN)
+        speaker, reason = (left[0].name, None) if left and accepts(confidence) else (None, Reason.UNKNOWN)
         result = replace(self.result, speaker=speaker, reason=reason, confidence=confidence, candidates=left)
         return Claim(result, self.presence)
 
 
 def decide_jointly(
-    claims: Mapping[Hashable, Claim], rivals: Mapping[Hashable, Collection[Hashable]], threshold: float
+    claims: Mapping[Hashable, Claim], rivals: Mapping[Hashable, Collection[Hashable]], accepts: Accepts
 ) -> dict[Hashable, Result]:
     """The surest voice takes its name, its rivals are judged again without that name, and so on."""
     claims, settled = dict(claims), set()
@@ -48,7 +51,7 @@ def decide_jointly(
         settled.add(surest)
         del named[surest]
         for rival in (owner for owner in rivals[surest] if owner not in settled):
-            claim = claims[rival] = claims[rival].without(claims[surest].result.speaker, threshold)
+            claim = claims[rival] = claims[rival].without(claims[surest].result.speaker, accepts)
             if claim.result.speaker:
                 named[rival] = claim.odds
             else:

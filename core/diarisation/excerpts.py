@@ -9,8 +9,8 @@ import numpy as np
 from earmark.arrays import Array
 from earmark.audio.entrance import BLOCK_SECONDS, Audio, blocks, describe
 from earmark.audio.spectrum import SAMPLE_RATE, to_samples
-from earmark.diarisation.turns import DiarisationError, Span, Turn
-from earmark.errors import EarmarkWarning
+from earmark.diarisation.turns import Span, Turn
+from earmark.errors import DiarisationError, EarmarkWarning
 from earmark.progress import Progress, silent
 
 # pyannote pads a recording to fill its last window, and may find turns in the padding: usually up to a step of

@@ -57,7 +57,7 @@ def name_speakers(
         owner: Claim(identifier.decide(speech), speech.presence if isinstance(speech, Observation) else 0.0)
         for owner, speech in heard.items()
     }
-    results = decide_jointly(claims, rivals(turns, owners), identifier.threshold)
+    results = decide_jointly(claims, rivals(turns, owners), identifier.accepts)
     named = _named(turns, [results[owner] for owner in owners])
     return Naming(relabelled(diarisation, named), named, results)
 

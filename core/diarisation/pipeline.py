@@ -13,7 +13,7 @@ from earmark.config import StrPath
 from earmark.diarisation.annotations import Diarisation
 from earmark.diarisation.extra import require_pyannote
 from earmark.diarisation.naming import Naming, name_speakers
-from earmark.diarisation.turns import DiarisationError
+from earmark.errors import DiarisationError
 from earmark.gallery.gallery import Gallery
 from earmark.guard import in_one_line
 

@@ -15,9 +15,9 @@ from urllib.parse import unquote
 import numpy as np
 
 from earmark import limits
-from earmark.diarisation.turns import DiarisationError, Turn
+from earmark.diarisation.turns import Turn
 from earmark.documents import read_text
-from earmark.errors import choices
+from earmark.errors import DiarisationError, choices
 
 _LAYOUT = "SPEAKER recording 1 start duration <NA> <NA> speaker <NA> <NA>"
 _OTHER_TYPES = {

@@ -7,14 +7,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from earmark import limits
-from earmark.errors import EarmarkError
+from earmark.errors import DiarisationError
 
 _LATEST_SECONDS = 2 * 3600 * limits.HOURS
 _ROUNDING_SECONDS = 0.015  # turns that merely touch can overlap by this much once written with two decimals
-
-
-class DiarisationError(EarmarkError):
-    """Speaker turns cannot be read or made, or do not fit their recording."""
 
 
 @dataclass(frozen=True)

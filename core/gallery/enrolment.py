@@ -88,8 +88,8 @@ def read_takes(
     """The recordings worth keeping, and a note on each that is not. `known` holds the person's digests."""
     takes: dict[str, Take] = {}
     notes = []
-    for recording in recordings:
-        source = describe(recording)
+    for number, recording in enumerate(recordings, 1):
+        source = describe(recording, f"audio array {number}" if len(recordings) > 1 else "the audio")
         pcm = to_pcm(next(blocks(recording, sample_rate, 60 * LONGEST_MINUTES)))
         take = Take(source, pcm, *gather_speech(estimator, [pcm / np.float32(32768)]))
         if len(pcm) == to_samples(60 * LONGEST_MINUTES):

@@ -1,0 +1,115 @@
+import csv
+import io
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from conftest import NAMES, recording
+
+import earmark
+
+PROBES = [str(recording(name, "probe")) for name in NAMES]
+
+
+def test_the_demo(run):
+    status, out, _ = run("demo")
+    rows = [[cell.strip() for cell in line.split("  ") if cell] for line in out.splitlines() if " noise at " in line]
+    assert status == 0
+    assert [row[1] for row in rows] == [*NAMES, "(unknown voice)"]
+
+
+def test_json_keeps_the_order_and_survives_a_bad_file(run, gallery):
+    status, out, said = run("identify", gallery.path, PROBES[0], "missing.wav", PROBES[1], "--json")
+    first, bad, last = map(json.loads, out.splitlines())
+    assert status == 1
+    assert first == {"file": PROBES[0]} | gallery.identify(PROBES[0]).to_dict()
+    assert list(bad) == ["file", "error"]
+    assert last["speaker"] == "john"
+    assert said.count("\n") == 1
+
+
+def test_csv_keeps_a_name_from_becoming_a_formula(run, gallery):
+    gallery.rename("john", '=HYPERLINK("x", "y")')
+    gallery.remove("cori")
+    status, out, _ = run("identify", gallery.path, *PROBES, "--csv")
+    rows = list(csv.DictReader(io.StringIO(out)))
+    assert status == 0
+    assert [row["speaker"] for row in rows] == ["", '\'=HYPERLINK("x", "y")', "ljspeech"]
+    assert rows[0]["reason"] == "unknown voice"
+
+
+def test_explain(run, gallery):
+    _, out, _ = run("identify", gallery.path, PROBES[1], "--explain")
+    result = gallery.identify(PROBES[1])
+    assert f"male {result.gate['male']:.2f} (soft)" in out
+    assert "IF snr_db is very_high AND seconds is" in out
+    for member, vote in result.votes.items():
+        assert [member, f"{vote.weight:.2f}", "john"] in [line.split() for line in out.splitlines()]
+
+
+def test_enrol_from_a_folder_then_list_rename_and_remove(run, tmp_path):
+    for name in NAMES:
+        (folder := tmp_path / "people" / name).mkdir(parents=True)
+        shutil.copy(recording(name, "probe" if name == "cori" else "other"), folder)
+        (folder / ".DS_Store").write_bytes(b"\0")
+        (folder / "notes.txt").write_text("recorded in the kitchen")
+    path = tmp_path / "g.earmark"
+    status, out, said = run("enroll", path, "--from", tmp_path / "people")
+    assert status == 1
+    assert "cori" in said
+    assert out.count("15 to 30 s is recommended") == 2
+    assert run("rename", path, "john", "Zoë")[0] == run("remove", path, "ljspeech")[0] == 0
+    assert [(each["name"], each["recordings"]) for each in json.loads(run("speakers", path, "--json")[1])] == [
+        ("Zoë", 1)
+    ]
+    assert "Zoë" in run("speakers", path)[1]
+    assert run("identify", path, tmp_path / "people" / "john")[1].count("Zoë") == 1
+
+
+def test_a_failed_first_enrolment_leaves_no_gallery(run, tmp_path):
+    assert run("enroll", tmp_path / "g.earmark", "john", PROBES[1])[0] == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_enrol_does_not_ignore_another_config(run, gallery):
+    status, _, said = run("enroll", gallery.path, "john", recording("john", "other"), "--config", "paper")
+    assert status == 1
+    assert "earmark rebuild" in said
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["enroll", "g"], ["enroll", "g", "name"], ["identify", "g"], ["identify", "g", "a", "--json", "--csv"], ["nope"]],
+)
+def test_wrong_usage(run, arguments):
+    assert run(*arguments)[0] == 2
+
+
+def test_a_fault_is_one_line(run, tmp_path):
+    status, out, said = run("identify", tmp_path / "none.earmark", PROBES[0])
+    assert (status, out, said.count("\n")) == (1, "", 1)
+    assert "none.earmark" in said
+
+
+def test_version(run):
+    assert run("--version")[:2] == (0, f"earmark {earmark.__version__}\n")
+
+
+def imported_by(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "earmark", *map(str, arguments)]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return {line.rpartition("|")[2].strip() for line in log.splitlines()}
+
+
+def test_light_commands_import_nothing_heavy(enrolled):
+    for arguments in (["--help"], ["speakers", enrolled]):
+        assert {"typer", "numpy", "earmark.api"} & imported_by(*arguments) == {"typer"}
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_ready_gallery_identifies_without_the_training_libraries(gallery, preset):
+    gallery.rebuild(preset)
+    heavy = {"onnxruntime", "sklearn", "simpful", "torch", "matplotlib", "scipy.signal", "scipy.optimize"}
+    assert heavy & imported_by("identify", gallery.path, PROBES[0]) == {"onnxruntime"}

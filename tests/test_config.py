@@ -1,0 +1,96 @@
+import shutil
+
+import pytest
+from conftest import NAMES, recording
+
+from earmark import ConfigError, Gallery
+from earmark.config import Setup
+from earmark.ensemble import Ensemble
+from earmark.plugins.refit import keys_in_use
+from earmark.registry import default_registry
+
+MINIMAL = 'fusion = "sum"\n[members.a]\nfeature = "mfcc"\nclassifier = "gmm"\n'
+
+
+def load(tmp_path, text):
+    (tmp_path / "mine.toml").write_text(text, encoding="utf-8")
+    return Ensemble(Setup.load(tmp_path / "mine.toml", default_registry()), default_registry())
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("fuson = 1\n" + MINIMAL, "fuson: unknown key; the valid keys are .*fusion"),
+        (MINIMAL.replace("sum", "add"), "fusion: no fusion plugin 'add'.*borda.*sum"),
+        (MINIMAL.replace("mfcc", "mfc"), "members.a.feature: no feature plugin 'mfc'.*gfcc, mfcc"),
+        (MINIMAL.replace('"gmm"', '{name = "gmm", n_mixtrues = 3}'), "members.a.classifier.n_mixtrues: .*components"),
+        (MINIMAL.replace('"gmm"', '{name = "gmm", components = 0}'), "members.a.classifier.components: .*equal to 1"),
+        (MINIMAL.replace('"gmm"', '"cosine"'), "members.a.classifier: .*cannot read the frames.*gmm, scene-gmm"),
+        (MINIMAL.replace('"mfcc"', '{name = "mfcc", bands = 200}'), "members.a.feature.*cover no FFT bin"),
+        (MINIMAL.replace('classifier = "gmm"', ""), "members.a.classifier: this key is missing"),
+        (MINIMAL + "weight = 0", "members: every weight is 0"),
+        ('fusion = "sum"', "members: this key is missing"),
+        ("stranger_rate = 5\n" + MINIMAL, "stranger_rate: .*equal to 1"),
+        ("format = 2\n" + MINIMAL, "format: "),
+        ('rules = "nowhere"\n' + MINIMAL, "rules: .*default, paper"),
+        ('background = "nowhere"\n' + MINIMAL, "background: no models"),
+        ('extends = "papre"', "extends: .*default, neural, paper"),
+        ('extends = "paper"\nnoise = "rain"', "noise: .*pink, street, white"),
+        ('extends = "paper"\ngate = {feature = "prosody", classifier = "gmm"}', "gate.classifier: .*linear, svm"),
+        ("fusion = sum", "line 1: `fusion = sum`: not valid TOML"),
+        ("a = " + "[" * 5000, "nested too deeply"),
+        ("#" * 300_000, "larger than the limit"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_mistake_names_the_file_the_key_and_the_choices(tmp_path, text, message):
+    with pytest.raises(ConfigError, match=rf"mine\.toml.*{message}"):
+        load(tmp_path, text)
+
+
+def test_a_config_as_people_type_it(tmp_path):
+    typed = '\ufeffFusion = "Sum"\r\n\r\n[Members.a]\r\nFeature = " MFCC"\r\nclassifier = { Name = "GMM" }\r\n'
+    assert load(tmp_path, typed).members[0].recipe == load(tmp_path, MINIMAL).members[0].recipe
+
+
+def test_members_share_a_feature(tmp_path):
+    features = {member.plugin.feature for member in load(tmp_path, 'extends = "paper"').members}
+    assert sorted(feature.name for feature in features) == ["gfcc", "mfcc"]
+
+
+@pytest.mark.parametrize("preset", ["default", "paper", "telephone"])
+def test_a_printed_preset_works_from_any_folder(run, tmp_path, preset):
+    mine, shipped = load(tmp_path, run("config", preset)[1]), Ensemble(Setup(preset), default_registry())
+    assert [member.recipe for member in mine.members] == [member.recipe for member in shipped.members]
+    assert mine.rule_files == shipped.rule_files
+
+
+def test_all_that_the_presets_need_ships_and_nothing_else():
+    trained = default_registry().data("trained")
+    assert keys_in_use() == {key for key, path in trained.items() if path.suffix == ".safetensors"}
+    assert sum(path.stat().st_size for path in trained.values()) < 10e6
+
+
+def test_a_gallery_carries_its_config_and_rules(gallery, tmp_path):
+    folder = tmp_path / "setup"
+    (folder / "mine").mkdir(parents=True)
+    shutil.copy(default_registry().data("rules")["default"] / "pink.toml", folder / "mine" / "Ward.toml")
+    (folder / "robot.toml").write_text('extends = "default"\nrules = "mine"')
+    gallery.rebuild(folder / "robot.toml")
+    shutil.rmtree(folder)
+    result = Gallery.open(gallery.path).identify(recording("john", "probe"))
+    assert (result.speaker, result.conditions.noise) == ("john", "ward")
+
+
+def test_a_config_may_fix_the_noise(gallery, tmp_path):
+    (tmp_path / "mine.toml").write_text('extends = "default"\nnoise = "Street"')
+    gallery.rebuild(tmp_path / "mine.toml")
+    assert gallery.identify(recording("john", "probe")).conditions.noise == "street"
+
+
+def test_members_that_know_no_strangers_rank_but_vouch_for_nobody(gallery, tmp_path):
+    (tmp_path / "mine.toml").write_text(MINIMAL.replace('"gmm"', '{name = "supervector-svm", components = 8}'))
+    gallery.rebuild(tmp_path / "mine.toml")
+    results = [gallery.identify(recording(name, "other")) for name in NAMES]
+    assert [(result.speaker, result.candidates[0].name) for result in results] == [(None, name) for name in NAMES]
+    assert Gallery.open(gallery.path, stranger_rate=1).identify(recording("john", "other")).speaker == "john"
