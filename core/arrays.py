@@ -1,5 +1,6 @@
 """Array types, and the few numeric helpers that everything shares."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,11 @@ def unit(vectors: Array) -> Array:
     return vectors / (np.sqrt((vectors * vectors).sum(-1, keepdims=True)) + 1e-12)
 
 
+def mean_direction(vectors: Sequence[Array]) -> Array:
+    """The unit vector amid these, whatever their lengths."""
+    return unit(unit(np.array(vectors)).sum(0))
+
+
 def softmax(scores: Array) -> Array:
     """Turn logs into probabilities along the last axis."""
     odds = np.exp(scores - scores.max(-1, keepdims=True))
@@ -23,13 +29,6 @@ def softmax(scores: Array) -> Array:
 
 def sigmoid(log_odds: Array | float) -> Array:
     return 0.5 + 0.5 * np.tanh(0.5 * np.asarray(log_odds))
-
-
-def runs(mask: Array) -> Array:
-    """The (start, stop) of each stretch of true values, shape (stretches, 2)."""
-    edges = np.zeros(len(mask) + 2, bool)
-    edges[1:-1] = mask
-    return np.flatnonzero(edges[1:] != edges[:-1]).reshape(-1, 2)
 
 
 def widen(mask: Array, reach: int) -> Array:

@@ -61,10 +61,10 @@ def _attempt(gallery: Gallery, file: StrPath) -> Result | AudioError:
 
 
 @lru_cache(maxsize=1)
-def _opened(path: Path, rules: StrPath | None, stranger_rate: float | None, changed: int) -> Gallery:
+def _opened(path: Path, rules: str | Path | None, stranger_rate: float | None, changed: int) -> Gallery:
     """Workers outlive a batch. `changed` tells a new gallery at the same path from the old one."""
     return Gallery.open(path, rules, stranger_rate)
 
 
-def _work(opening: tuple[Path, StrPath | None, float | None, int], files: list[Path]) -> list[Result | AudioError]:
+def _work(opening: tuple[Path, str | Path | None, float | None, int], files: list[Path]) -> list[Result | AudioError]:
     return [_attempt(_opened(*opening), file) for file in files]

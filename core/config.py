@@ -91,7 +91,10 @@ class Setup:
         except ConfigError as error:
             raise ConfigError(f"{self.source}: extends: {error}") from error
         if isinstance(table.get("members"), dict):
-            table["members"] = merged["members"] | table["members"]
+            members = merged["members"]
+            for name, change in table["members"].items():
+                members[name] = members.get(name, {}) | change if isinstance(change, dict) else change
+            table["members"] = {name: member for name, member in members.items() if member is not False}
         return merged | table
 
     def parse(self, registry: Registry) -> Config:

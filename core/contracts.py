@@ -1,7 +1,7 @@
 """What each kind of plugin must do. Shapes are given as (rows, columns)."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -32,8 +32,8 @@ class Plugin(ABC):
     """Change it when the output changes: models trained with another version are then set aside."""
     Options: ClassVar[type[BaseModel]] = Options
 
-    def __init__(self, options: BaseModel | None = None) -> None:
-        self.options: Any = self.Options() if options is None else options
+    def __init__(self, options: BaseModel | Mapping[str, Any] | None = None) -> None:
+        self.options: Any = self.Options.model_validate(options or {})
 
     def fetch(self) -> None:  # noqa: B027
         """Download what the plugin needs. Called when a user picks a config, never on opening a gallery."""
@@ -72,8 +72,10 @@ class Learner(Plugin):
 
     accepts: ClassVar[tuple[Output, ...]] = ("frames", "vector")
 
-    def __init__(self, feature: Feature, options: BaseModel | None = None) -> None:
+    def __init__(self, feature: Feature, options: BaseModel | Mapping[str, Any] | None = None) -> None:
         super().__init__(options)
+        if not isinstance(feature, Feature):
+            raise PluginError(f"{self} needs an instance of a feature, such as MyFeature(), not {feature!r}")
         self.feature = feature
 
     def train(self, voices: Sequence[Voice]) -> Arrays:

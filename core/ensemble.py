@@ -48,6 +48,15 @@ class Part(Generic[L]):
 class GatePart(Part[Gate]):
     hard: bool
 
+    def train(self, voices: Sequence[Voice]) -> Arrays:
+        missing = set(self.plugin.groups) - {voice.group for voice in voices}
+        if missing and self.plugin.needs_background:
+            raise ConfigError(
+                f"{self.plugin} on {self.plugin.feature} has no trained model, and no speaker is stated to be "
+                f"{min(missing)}; state genders (in speakers.csv for `earmark train`), or set gate = false"
+            )
+        return super().train(voices)
+
     def probabilities(self, clip: Clip) -> Array:
         with blame(self.plugin):
             found = self.plugin.probabilities(self.plugin.feature(clip))
@@ -83,7 +92,8 @@ class Member(Part[Classifier]):
 
 
 class Ensemble:
-    """`rules`, a folder or a shipped set's name, takes the place of the config's. `fetch` allows downloads."""
+    """`rules`, a folder or a shipped set's name, takes the place of the config's. `fetch`, for a config that
+    the user has just picked, allows downloads and slower checks."""
 
     def __init__(
         self, setup: Setup, registry: Registry, rules: str | Path | None = None, *, fetch: bool = False
@@ -104,7 +114,8 @@ class Ensemble:
         # The config's choice of noise is about its own rules; another set may not have that file.
         self.noise = self.config.noise if rules is None or word(self.config.noise or "") in self.rule_files else None
         try:
-            chosen_noise(self.rule_files, self.noise)
+            if chosen_noise(self.rule_files, self.noise) is None and self.rule_files and fetch:
+                self._try_detection()
         except RuleError as error:
             raise RuleError(f"{rules or setup.source}: {error}") from error
 
@@ -117,6 +128,16 @@ class Ensemble:
     def trained(self) -> dict[str, Path | bytes]:
         """What was trained beforehand: the user's own in front of what ships."""
         return {**self.registry.data("trained"), **self.setup.background}
+
+    def _try_detection(self) -> None:
+        hiss = Clip(np.random.default_rng(0).standard_normal(Clip.sample_rate))
+        with blame(self.estimator):
+            length = len(self.estimator.estimate(hiss).signature)
+        if any(rules.detect and len(rules.detect.mean) != length for rules in self.rule_files.values()):
+            raise RuleError(
+                f"conditions: {self.estimator} describes noise by {length} numbers, and the rule files by another "
+                "count; set rules = false or `noise`, and learn rules for it with `earmark tune`"
+            )
 
     def _gate(self, table: dict[str, Any]) -> GatePart:
         config = validate(GateConfig, table, f"{self.setup.source}: gate.", ConfigError)

@@ -18,7 +18,10 @@ def blame(plugin: object) -> Iterator[None]:
     except EarmarkError:
         raise
     except Exception as error:
-        raise PluginError(f"{plugin} failed with {in_one_line(error)}; {_REMEDY}") from error
+        hint = ""
+        if feature := getattr(plugin, "feature", None):
+            hint = f". It was reading {feature}: check that too, and run `earmark rebuild` if you have edited either"
+        raise PluginError(f"{plugin} failed with {in_one_line(error)}; {_REMEDY}{hint}") from error
 
 
 def in_one_line(error: BaseException) -> str:

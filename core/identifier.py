@@ -17,7 +17,9 @@ from earmark.learning.calibration import Confidence, log_ratios, quality
 from earmark.result import Candidate, Conditions, Reason, Result, Vote
 from earmark.speech import find_speech
 
-_GATE_DOUBT = 0.1  # a soft gate is taken to be this often wrong, however sure it is
+# The share of a soft gate's opinion that is set aside. It is large because members hear gender too, and a
+# gate that is trusted more only counts that twice.
+_GATE_DOUBT = 0.7
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ def read_manifest(source: str | os.PathLike[str]) -> list[Speaker]:
     path = Path(source).expanduser()
     speakers = _from_folder(path) if path.is_dir() else _from_table(path)
     if not speakers:
-        raise ManifestError(f"{path}: no recordings; give a folder with a folder per speaker, or a CSV that lists them")
+        raise ManifestError(f"{path}: no recordings with a speaker; give a folder per speaker, or a CSV of them")
     return speakers
 
 

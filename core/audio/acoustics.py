@@ -91,6 +91,10 @@ def machine_noise(length: int, rng: Generator) -> Array:
     return noise * swell(length, rng, per_second=rng.uniform(1, 20), depth_db=rng.uniform(0, 6))
 
 
+def any_of(recordings: Sequence[Array], rng: Generator) -> Array:
+    return recordings[int(rng.integers(len(recordings)))]
+
+
 def excerpt(recording: Array, length: int, rng: Generator) -> Array:
     """A stretch from a random place; a recording that is too short is looped."""
     start = rng.integers(max(1, len(recording) - length + 1))
@@ -107,7 +111,7 @@ def babble(length: int, rng: Generator, voices: Sequence[Array]) -> Array:
     crowd = np.zeros(length, np.float32)
     for _ in range(rng.integers(3, 10)):
         speed = rng.uniform(0.65, 0.85) ** rng.choice([-1, 1])
-        talker = excerpt(voices[rng.integers(len(voices))], int(length * speed) + 2, rng)
+        talker = excerpt(any_of(voices, rng), int(length * speed) + 2, rng)
         crowd += at_speed(talker, speed)[:length] * rng.uniform(0.4, 1) / (talker.std() + 1e-9)
     return filtered(crowd, fft.rfft(random_room(rng), length))
 

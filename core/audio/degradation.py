@@ -33,7 +33,7 @@ class Degrader:
         self._rooms = [_random_room(rng, rooms) for _ in range(variety)]
 
     def noise(self, length: int, rng: Generator) -> Array:
-        return acoustics.excerpt(self._noises[rng.integers(len(self._noises))], length, rng)
+        return acoustics.excerpt(acoustics.any_of(self._noises, rng), length, rng)
 
     def __call__(self, speech: Array, rng: Generator) -> tuple[Array, float]:
         """The degraded speech, and its SNR in dB: infinite if no noise was added."""
@@ -41,7 +41,7 @@ class Degrader:
         hz = acoustics.frequencies(length)
         response = acoustics.random_colour(hz, rng, rng.uniform(0, 5.5))
         if rng.random() < 0.4:
-            response = response * fft.rfft(self._rooms[rng.integers(len(self._rooms))], length)
+            response = response * fft.rfft(acoustics.any_of(self._rooms, rng), length)
         if rng.random() < 0.15:
             edges = rng.uniform(40, 250), rng.uniform(3800, 9000)
             response = response * acoustics.band_pass(hz, *edges, rng.uniform(2, 12))
@@ -66,7 +66,7 @@ class Degrader:
 def _random_noise(rng: Generator, voices: Sequence[Array], recordings: Sequence[Array]) -> Array:
     if recordings and rng.random() < 0.4:
         speed = rng.uniform(0.7, 1.4)
-        noise = acoustics.excerpt(recordings[rng.integers(len(recordings))], int(_NOISE_LENGTH * speed) + 2, rng)
+        noise = acoustics.excerpt(acoustics.any_of(recordings, rng), int(_NOISE_LENGTH * speed) + 2, rng)
         colour = acoustics.random_colour(acoustics.frequencies(_NOISE_LENGTH), rng, rng.uniform(0, 6))
         return acoustics.filtered(acoustics.at_speed(noise, speed)[:_NOISE_LENGTH], colour)
     if rng.random() < 0.2:
@@ -77,5 +77,5 @@ def _random_noise(rng: Generator, voices: Sequence[Array], recordings: Sequence[
 
 def _random_room(rng: Generator, recordings: Sequence[Array]) -> Array:
     if recordings and rng.random() < 0.2:
-        return acoustics.at_speed(recordings[rng.integers(len(recordings))], rng.uniform(0.6, 1.5))
+        return acoustics.at_speed(acoustics.any_of(recordings, rng), rng.uniform(0.6, 1.5))
     return acoustics.random_room(rng)

@@ -74,6 +74,10 @@ def checked_rate(sample_rate: object, source: str) -> float:
 
 def as_samples(audio: Any) -> Array:
     """An array, list or tensor as (samples, channels). The shorter axis is taken for the channels."""
+    if isinstance(audio, bytes | bytearray):
+        raise AudioError(
+            "bytes are not audio until their type is known; for raw PCM pass np.frombuffer(data, np.int16)"
+        )
     if hasattr(audio, "detach"):
         audio = audio.detach().cpu().float()
     try:

@@ -62,7 +62,7 @@ class Scene:
 
     def _noise(self, speech: Array, rng: Generator) -> Array:
         if self.recorded:
-            return acoustics.excerpt(self.sources[rng.integers(len(self.sources))], len(speech), rng)
+            return acoustics.excerpt(acoustics.any_of(self.sources, rng), len(speech), rng)
         length = fft.next_fast_len(len(speech), real=True)
         if self.name == "babble":
             return acoustics.babble(length, rng, self.sources or [speech])[: len(speech)]

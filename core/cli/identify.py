@@ -143,7 +143,7 @@ class Explainer:
         groups = ", ".join(f"{group} {probability:.2f}" for group, probability in result.gate.items())
         lines = [
             f"gate        {groups} ({'hard' if gate.hard else 'soft'})" if gate else "gate        none",
-            f"conditions  SNR {heard.snr_db:z.1f} dB, {heard.seconds:.2f} s of speech, noise: {heard.noise}",
+            f"conditions  SNR {heard.snr_db:z.1f} dB, {heard.seconds:.2f} s of speech, noise: {heard.noise or '-'}",
             *(f"rule        {_sentence(**rule)}" for rule in self.fired(result)),
             "candidates  " + ", ".join(f"{name} {probability:.2f}" for name, probability in result.candidates[:5]),
             f"threshold   {self._identifier.threshold:.2f}",

@@ -1,6 +1,7 @@
 """Commands that change or list who is in a gallery."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -45,6 +46,8 @@ def enroll(
     if source and not (name or gender):
         people = read_manifest(source)
     elif name is not None and audio and not source:
+        if os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on a name that is too long for a file)
+            raise typer.BadParameter(f"{name} is a file; put the person's NAME before the recordings")
         people = [Speaker(name, audio_files(audio), gender)]
     else:
         raise typer.BadParameter("give NAME AUDIO..., --from FOLDER_OR_CSV, or --rttm NAMED.rttm AUDIO")

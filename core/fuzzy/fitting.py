@@ -131,7 +131,9 @@ def _best_row(row: Row, weight: Terms, cases: Sequence[Case], counts: Array, fus
     solos = [tuple(most if other == at else least for other in range(len(row))) for at in range(len(row))]
     for _ in range(2 * len(row)):
         steps = [(*row[:at], term, *row[at + 1 :]) for at in range(len(row)) for term in weight]
-        best = max(steps + solos, key=assured_gain)
+        # Only ratios count, so without this the weights could all sink to the lowest term.
+        steps = [step for step in steps if _weights(weight, step).max() >= _weights(weight, row).max()]
+        best = max(solos + steps, key=assured_gain)
         if assured_gain(best) <= 0:
             break
         row = best

@@ -52,7 +52,8 @@ class Rehearsal:
                 found.append(speech)
                 genuine.append(index < probes)
         gate = ensemble.gate
-        return cls(voice, found, genuine, [gate and gate.group(gate.probabilities(speech.clip)) for speech in found])
+        groups = [gate.group(gate.probabilities(speech.clip)) if gate else None for speech in found]
+        return cls(voice, found, genuine, groups)
 
     def record(self, member: Member, groups: Sequence[str | None]) -> Arrays:
         """All that scoring needs from one member, in a form that can be stored. `groups` numbers the gate's groups."""

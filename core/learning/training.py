@@ -13,7 +13,7 @@ from earmark.arrays import Array, Arrays
 from earmark.audio.degradation import Degrader
 from earmark.audio.entrance import read
 from earmark.audio.spectrum import to_samples
-from earmark.ensemble import Ensemble
+from earmark.ensemble import Ensemble, GatePart, Member
 from earmark.errors import AudioError, EarmarkWarning, ManifestError
 from earmark.fuzzy.writing import to_toml
 from earmark.identifier import evidence_shares
@@ -97,7 +97,7 @@ def train_backgrounds(ensemble: Ensemble, corpus: Corpus, progress: Progress = s
         trained[f"background.{part.recipe}"] = background = part.train(voices)
         part.load(background)
         for voice in voices:
-            if part is ensemble.gate and voice.group not in ensemble.groups:
+            if isinstance(part, GatePart) and voice.group not in ensemble.groups:
                 voice.group = part.group(part.enroll(voice))
             voice.forget_cuts()
     return {key: background for key, background in trained.items() if background}
@@ -149,10 +149,21 @@ def save_trained(trained: Mapping[str, Arrays], folder: Path) -> None:
         (folder / f"{key}.safetensors").write_bytes(to_bytes(arrays))
 
 
+def _described(part: GatePart | Member) -> dict[str, object]:
+    return {
+        role: {"name": plugin.name, **plugin.options.model_dump(mode="json", exclude_unset=True)}
+        for role, plugin in (("feature", part.plugin.feature), ("classifier", part.plugin))
+    }
+
+
 def save_config(ensemble: Ensemble, trained: Mapping[str, Arrays], folder: Path) -> Path:
     """Write the models, and a config that uses them. The folder can then be moved as a whole."""
     save_trained(trained, folder / "background")
     table = ensemble.setup.table(ensemble.registry) | {"background": "background"}
+    # As validated, so that a model's path no longer depends on the folder of the old config.
+    table["members"] = {member.id: _described(member) | {"weight": member.weight} for member in ensemble.members}
+    if ensemble.gate:
+        table["gate"] = _described(ensemble.gate) | {"hard": ensemble.gate.hard}
     if ensemble.setup.rule_files:
         table["rules"] = "./rules"
         (folder / "rules").mkdir(exist_ok=True)

@@ -12,7 +12,7 @@ from earmark.audio.spectrum import to_samples
 from earmark.plugins.classifiers.mixtures import Mixtures, fit_mixtures
 
 CONDITIONS = (
-    *(("quiet", 0), ("room", 0), ("telephone", 0)),
+    *(("quiet", 0), ("room", 0), ("telephone", 0), ("narrowband", 0)),
     *((noise, snr_db) for noise in ("white", "pink") for snr_db in (-3, 6, 17)),
     *((noise, snr_db) for noise in ("street", "babble") for snr_db in (0, 12)),
 )

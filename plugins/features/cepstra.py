@@ -18,6 +18,7 @@ class CepstrumOptions(Options):
     coefficients: int = Field(12, ge=1, description="how many are kept, from the 1st; the 0th never is")
     low_hz: float = Field(0, ge=0, description="the lower edge of the band")
     high_hz: float = Field(8000, le=8000, description="the upper edge of the band")
+    above_floor_db: float = Field(0, ge=0, le=60, description="leave out frames this near the noise floor, up to half")
     deltas: bool = Field(False, description="append each coefficient's slope over five frames")
 
     @model_validator(mode="after")
@@ -39,6 +40,13 @@ def floored_log(powers: Array) -> Array:
     return np.log(powers + (1e-7 * powers.mean() + 1e-20))
 
 
+def _above_floor(spectrum: Array, margin_db: float) -> Array:
+    """Which frames stand out from the quietest tenth, by loudness as the ear sums it."""
+    loudness = np.cbrt(spectrum @ gammatone_filterbank(bands=64, low_hz=50, high_hz=8000)).sum(1)
+    floor, median = np.sort(loudness)[[len(loudness) // 10, len(loudness) // 2]]
+    return loudness >= min(floor * 10 ** (margin_db / 30), median)
+
+
 class Cepstrum(Feature):
     @abstractmethod
     def compressed(self, spectrum: Array) -> Array:
@@ -47,7 +55,9 @@ class Cepstrum(Feature):
     def extract(self, clip: Clip) -> Array:
         basis = cepstral_basis(bands=self.options.bands, coefficients=self.options.coefficients)
         cepstra = self.compressed(clip.spectrum) @ basis
-        return with_deltas(cepstra) if self.options.deltas else cepstra
+        if self.options.deltas:
+            cepstra = with_deltas(cepstra)
+        return cepstra[_above_floor(clip.spectrum, margin)] if (margin := self.options.above_floor_db) else cepstra
 
 
 class MFCC(Cepstrum):
@@ -107,7 +117,7 @@ class PFS(Cepstrum):
             return self
 
     def compressed(self, spectrum: Array) -> Array:
-        settings = self.options.model_dump(exclude={"coefficients", "deltas"})
+        settings = self.options.model_dump(exclude={"coefficients", "above_floor_db", "deltas"})
         return 0.5 * floored_log(spectrum) @ _pfs_matrix(**settings)
 
 

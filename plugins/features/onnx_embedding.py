@@ -8,7 +8,7 @@ from pydantic import Field
 
 import earmark
 from earmark import Clip, ConfigError, Feature
-from earmark.arrays import Array, unit
+from earmark.arrays import Array, mean_direction
 from earmark.guard import in_one_line
 from earmark.plugins.features.kaldi import kaldi_fbank
 from earmark.plugins.features.model_files import ModelName, find_model
@@ -53,5 +53,5 @@ class OnnxEmbedding(Feature):
         # The scale only matters beside Kaldi's floor; this one is that of 16-bit speech.
         frames = kaldi_fbank(3000 * clip.samples, bands=self.options.bands, window=self.options.window)
         frames = np.resize(frames, (max(len(frames), _SHORTEST_FRAMES), frames.shape[1]))
-        embeddings = np.array([self.network(each - each.mean(0)) for each in windows(frames, _LONGEST_FRAMES)])
-        return unit(unit(embeddings).sum(0))
+        embeddings = [self.network(each - each.mean(0)) for each in windows(frames, _LONGEST_FRAMES)]
+        return mean_direction(embeddings)

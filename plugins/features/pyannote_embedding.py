@@ -9,7 +9,7 @@ import soxr
 from pydantic import Field
 
 from earmark import Clip, Feature, Options
-from earmark.arrays import Array, unit
+from earmark.arrays import Array, mean_direction
 from earmark.audio.spectrum import to_samples
 from earmark.plugins.features.model_files import ModelName, find_model
 from earmark.plugins.networks.runtime import file_digest, windows
@@ -49,8 +49,8 @@ class PyannoteEmbedding(Feature):
 
     def extract(self, clip: Clip) -> Array:
         samples = np.resize(_SPEECH_RMS * clip.samples, max(len(clip.samples), to_samples(_SHORTEST_SECONDS)))
-        embeddings = np.array([self._embed(window) for window in windows(samples, to_samples(_LONGEST_SECONDS))])
-        return unit(unit(embeddings).sum(0))
+        embeddings = [self._embed(window) for window in windows(samples, to_samples(_LONGEST_SECONDS))]
+        return mean_direction(embeddings)
 
     def _embed(self, samples: Array) -> Array:
         model = self.model  # first, since it explains a missing torch

@@ -4,18 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from earmark import ConfigError, Gate, Voice
+from earmark import Gate, Voice
 from earmark.arrays import Array
 
 
 def gate_examples(gate: Gate, voices: Sequence[Voice]) -> tuple[Array, Array]:
     """Features and group numbers of clean and degraded cuts, from the voices whose group is stated."""
     stated = [voice for voice in voices if voice.group in gate.groups]
-    if missing := set(gate.groups) - {voice.group for voice in stated}:
-        raise ConfigError(
-            f"{gate} on {gate.feature} has no trained model, and no speaker is stated to be {min(missing)}; "
-            "state genders (in speakers.csv for `earmark train`), or set gate = false"
-        )
     count = min(max(3, 1200 // len(stated)), 12)
     features, labels = [], []
     for voice in stated:

@@ -47,7 +47,7 @@ class SceneExamples:
         return powers, np.array([speech, np.full(len(speech), min(snr_db, CLEAN_SNR_DB))], np.float32)
 
     def _speech(self, length: int, rng: Generator) -> tuple[Array, Array]:
-        who, speed = rng.integers(len(self.voices)), rng.choice([1, rng.uniform(0.8, 1.3)])
+        who, speed = int(rng.integers(len(self.voices))), rng.choice([1, rng.uniform(0.8, 1.3)])
         span = int(length * speed) + 2
         places = (rng.integers(len(self.spoken[who])) + np.arange(span)) % len(self.spoken[who])
         sound = acoustics.at_speed(self.voices[who][places], speed)[:length]
@@ -62,7 +62,7 @@ class SceneExamples:
 
     def _other(self, length: int, rng: Generator) -> tuple[Array, Array]:
         if rng.random() < 0.55:
-            sound = acoustics.excerpt(self.tunes[rng.integers(len(self.tunes))], length, rng)
+            sound = acoustics.excerpt(acoustics.any_of(self.tunes, rng), length, rng)
         else:
             sound = self.degrade.noise(length, rng)
             if rng.random() < 0.3:  # bursts and knocks
