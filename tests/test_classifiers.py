@@ -11,6 +11,8 @@ from sklearn.svm import SVC
 
 import earmark
 from earmark import Clip, Probe, Voice
+from earmark.config import Setup
+from earmark.ensemble import Ensemble
 from earmark.plugins.classifiers import gmm, svm
 from earmark.plugins.classifiers.cosine import Cosine
 from earmark.plugins.classifiers.mixtures import Mixtures, fit_mixtures
@@ -18,7 +20,6 @@ from earmark.plugins.classifiers.scene_gmm import SceneGMM
 from earmark.plugins.classifiers.supervector_svm import SupervectorSVM
 from earmark.plugins.features.cepstra import GFCC, MFCC
 from earmark.plugins.features.voice import VoiceEmbedding
-from earmark.plugins.gates.linear import LinearGate
 
 GENDERS = {"cori": "female", "john": "male", "ljspeech": "female"}
 seeded = settings(max_examples=10, derandomize=True, deadline=None)
@@ -150,4 +151,4 @@ def test_gendered_svm_puts_the_other_gender_last():
 
 def test_a_gate_cannot_learn_without_both_genders():
     with pytest.raises(earmark.ConfigError, match=r"no speaker is stated to be male.*gate = false"):
-        LinearGate(VoiceEmbedding()).train(voices()[:1])
+        Ensemble(Setup("default"), earmark.Registry()).gate.train(voices()[:1])

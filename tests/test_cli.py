@@ -81,7 +81,14 @@ def test_enrol_does_not_ignore_another_config(run, gallery):
 
 @pytest.mark.parametrize(
     "arguments",
-    [["enroll", "g"], ["enroll", "g", "name"], ["identify", "g"], ["identify", "g", "a", "--json", "--csv"], ["nope"]],
+    [
+        ["enroll", "g"],
+        ["enroll", "g", "name"],
+        ["enroll", "g", *PROBES],
+        ["identify", "g"],
+        ["identify", "g", "a", "--json", "--csv"],
+        ["nope"],
+    ],
 )
 def test_wrong_usage(run, arguments):
     assert run(*arguments)[0] == 2

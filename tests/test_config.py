@@ -1,11 +1,14 @@
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from conftest import NAMES, recording
 
-from earmark import ConfigError, Gallery
+from earmark import ConfigError, Gallery, Registry
 from earmark.config import Setup
 from earmark.ensemble import Ensemble
+from earmark.plugins.conditions.scene import SceneEstimator
 from earmark.plugins.refit import keys_in_use
 from earmark.registry import default_registry
 
@@ -51,6 +54,24 @@ def test_a_mistake_names_the_file_the_key_and_the_choices(tmp_path, text, messag
 def test_a_config_as_people_type_it(tmp_path):
     typed = '\ufeffFusion = "Sum"\r\n\r\n[Members.a]\r\nFeature = " MFCC"\r\nclassifier = { Name = "GMM" }\r\n'
     assert load(tmp_path, typed).members[0].recipe == load(tmp_path, MINIMAL).members[0].recipe
+
+
+def test_an_inherited_member_can_be_changed_or_dropped(tmp_path):
+    assert load(tmp_path, 'extends = "default"\nmembers.gfcc.weight = 0.6').weights["gfcc"] == 0.6
+    assert list(load(tmp_path, 'extends = "default"\nmembers.gfcc = false').weights) == ["voice"]
+
+
+def test_an_estimator_that_the_rules_cannot_read_is_refused_at_once(tmp_path):
+    class Terse(SceneEstimator):
+        name = "terse"
+
+        def estimate(self, clip, pause=None):
+            return replace(super().estimate(clip), signature=np.zeros(3))
+
+    (registry := Registry()).register(Terse)
+    (tmp_path / "mine.toml").write_text('extends = "default"\nconditions = "terse"')
+    with pytest.raises(ConfigError, match=r"mine\.toml: conditions: .*'terse'.*3 numbers"):
+        Gallery.create(tmp_path / "g", tmp_path / "mine.toml", registry=registry)
 
 
 def test_members_share_a_feature(tmp_path):
