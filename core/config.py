@@ -43,7 +43,7 @@ class Config(Options):
     rules: str | Literal[False] = False
     noise: str | None = None
     background: str | None = None
-    stranger_rate: float = Field(0.03, ge=0, le=1)
+    stranger_rate: float = Field(0.02, ge=0, le=1)
 
 
 @dataclass(frozen=True)

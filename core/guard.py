@@ -20,8 +20,8 @@ def blame(plugin: object) -> Iterator[None]:
     except Exception as error:
         hint = ""
         if feature := getattr(plugin, "feature", None):
-            hint = f". It was reading {feature}: check that too, and run `earmark rebuild` if you have edited either"
-        raise PluginError(f"{plugin} failed with {in_one_line(error)}; {_REMEDY}{hint}") from error
+            hint = f" (it was reading {feature}; if you have edited either, run `earmark rebuild`)"
+        raise PluginError(f"{plugin} failed with {in_one_line(error)}{hint}; {_REMEDY}") from error
 
 
 def in_one_line(error: BaseException) -> str:

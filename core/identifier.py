@@ -67,6 +67,8 @@ class Verdict:
     """The numbers of the speakers that the gate lets through."""
     scores: Array
     """(members, eligible) log-likelihood ratios, a soft gate's included."""
+    raw: Array
+    """(members, eligible): each member's own scores."""
     weights: Array
     ranking: Array
     """Every speaker's number, best first."""
@@ -144,7 +146,7 @@ class Identifier:
         else:
             probabilities = 0.5 * softmax(ratios.mean(0))
         probabilities[ranking] = heard.presence * np.minimum.accumulate(probabilities[ranking])
-        return Verdict(conditions, eligible, scores, weights, ranking, probabilities)
+        return Verdict(conditions, eligible, scores, heard.scores[:, eligible], weights, ranking, probabilities)
 
     def _gated(self, ratios: Array, heard: Array) -> tuple[Array, Array]:
         gate = self.ensemble.gate
@@ -164,7 +166,7 @@ class Identifier:
         candidates = list(map(Candidate, names, verdict.probabilities[verdict.ranking].tolist()))
         confidence = candidates[0].probability
         named = self.accepts(confidence)
-        picks = verdict.eligible[heard.scores[:, verdict.eligible].argmax(1)].tolist()
+        picks = verdict.eligible[verdict.raw.argmax(1)].tolist()
         votes = zip(self.ensemble.members, picks, verdict.weights.tolist(), strict=True)
         return Result(
             speaker=names[0] if named else None,

@@ -83,8 +83,8 @@ def test_gammatone_filters_match_scipy():
 
 
 def test_gfcc_is_the_dct_of_cube_roots(clip):
-    loudness = np.cbrt(scipy_gammatones(even_in_erb_rate(100, 6000, 64)) @ librosa_spectrum(clip))
-    expected = scipy.fft.dct(loudness, norm="ortho", axis=0)[1:23].T
+    amplitudes = np.sqrt(scipy_gammatones(even_in_erb_rate(100, 6000, 64)) @ librosa_spectrum(clip))
+    expected = scipy.fft.dct(np.cbrt(amplitudes), norm="ortho", axis=0)[1:23].T
     ours = made(GFCC, bands=64, coefficients=22, low_hz=100, high_hz=6000, deltas=False)(clip)
     np.testing.assert_allclose(ours, expected, atol=0.02 * np.abs(expected).max())
 

@@ -86,5 +86,5 @@ def _ranks(identifier: Identifier, verdict: Verdict, name: str) -> tuple[float, 
     fused = 1 + int((verdict.ranking == speaker).argmax())
     if fused > len(verdict.eligible):  # shut out by a hard gate, for every member alike
         return (fused,) * (1 + len(verdict.scores))
-    orders = verdict.eligible[np.argsort(-verdict.scores, kind="stable")]
+    orders = verdict.eligible[np.argsort(-verdict.raw, kind="stable")]
     return fused, *(1 + (orders == speaker).argmax(1)).tolist()

@@ -12,7 +12,7 @@ from earmark.errors import RuleError, choices
 from earmark.fuzzy.files import Cell, RuleFile, Terms, Trapezoid, knots
 from earmark.learning.store import Store, digest
 
-_STEPS = 8  # of the surface, between one corner and the next
+_STEPS = 10  # of the surface, between one corner and the next
 _WEIGHTS = np.linspace(0, 1, 201)
 
 
@@ -73,7 +73,10 @@ def _bounded(corners: Trapezoid) -> Trapezoid:
 
 
 def _grid(terms: Terms) -> Array:
-    return np.unique([np.linspace(left, right, _STEPS + 1) for left, right in pairwise(knots(terms))])
+    """Closer together near the corners, where a rule that begins to fire bends the surface most."""
+    corners = knots(terms)
+    shares = (1 - np.cos(np.pi * np.arange(_STEPS) / _STEPS)) / 2
+    return np.append([left + (right - left) * shares for left, right in pairwise(corners)], corners[-1])
 
 
 class RuleSet:
