@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -195,6 +196,7 @@ def main() -> None:
     parser.add_argument("groups", nargs="*", default=list(groups), help=", ".join(groups))
     parser.add_argument("--data", type=Path, required=True)
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", earmark.EarmarkWarning)  # the newcomers are known voices, played backwards
     with tempfile.TemporaryDirectory() as folder:
         inputs = Inputs(arguments.data, Path(folder))
         print("| Work | Measured |\n|---|---|")
