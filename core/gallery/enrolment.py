@@ -84,23 +84,24 @@ def as_recordings(audio: Audio | Sequence[Audio]) -> Sequence[Audio]:
 
 def read_takes(
     estimator: ConditionEstimator, recordings: Sequence[Audio], sample_rate: float | None, known: Collection[str]
-) -> tuple[list[Take], list[str]]:
-    """The recordings worth keeping, and a note on each that is not. `known` holds the person's digests."""
+) -> tuple[list[Take], list[str], bool]:
+    """The recordings worth keeping, a note on each that is not, and whether any is among the `known` digests."""
     takes: dict[str, Take] = {}
-    notes = []
+    notes, repeated = [], False
     for number, recording in enumerate(recordings, 1):
         source = describe(recording, f"audio array {number}" if len(recordings) > 1 else "the audio")
         pcm = to_pcm(next(blocks(recording, sample_rate, 60 * LONGEST_MINUTES)))
         take = Take(source, pcm, *gather_speech(estimator, [pcm / np.float32(32768)]))
         if len(pcm) == to_samples(60 * LONGEST_MINUTES):
             notes.append(f"{source}: only its first {LONGEST_MINUTES} minutes are used")
+        repeated |= take.digest in known
         if take.digest in known or take.digest in takes:
             notes.append(f"{source}: the same recording was given twice, so it counts once")
         elif not take.seconds:
             notes.append(f"{source}: no speech was found, so it was skipped")
         else:
             takes[take.digest] = take
-    return list(takes.values()), notes
+    return list(takes.values()), notes, repeated
 
 
 @dataclass(frozen=True)

@@ -136,10 +136,11 @@ class Gallery:
             raise GalleryError(f"{name}: the gate knows no gender {gender!r}; choose from {valid}, or leave it out")
         before = self._state_of(name)
         row, earlier = before
-        takes, notes = read_takes(ensemble.estimator, as_recordings(audio), sample_rate, [r.digest for r in earlier])
+        known = [recording.digest for recording in earlier]
+        takes, notes, repeated = read_takes(ensemble.estimator, as_recordings(audio), sample_rate, known)
         added = sum(take.seconds for take in takes)
         total = added + sum(recording.seconds for recording in earlier)
-        if total < MINIMUM_SECONDS or not (takes or any("twice" in note for note in notes) or gender):
+        if total < MINIMUM_SECONDS or not (takes or repeated or gender):
             needed = "none was added" if earlier else f"a new person needs {MINIMUM_SECONDS:g} s"
             found = "; ".join([f"{name}: {added:.1f} s of speech was found, and {needed}", *notes[:3]])
             raise EnrolmentError(f"{found}; give 15 to 30 s of their speech")

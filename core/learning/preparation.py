@@ -42,6 +42,7 @@ class Preparation:
     def __init__(self, ensemble: Ensemble, people: Sequence[Person], store: Store) -> None:
         self.ensemble, self.people, self.store = ensemble, people, store
         self._groups: dict[Person, Array] = {}
+        self._keys: dict[Part[Any], str] = {}
         self._trials: dict[Member, rehearsal.Trials] = {}
 
     def identifier(self, stranger_rate: float | None = None) -> Identifier:
@@ -112,9 +113,11 @@ class Preparation:
 
     def _key(self, part: Part[Any]) -> str:
         """Names a part's entries by all that shapes them."""
-        gate, background = self.ensemble.gate, self.store.pretrained(f"background.{part.recipe}") or {}
-        contents = [(key, float(array.sum(dtype=float))) for key, array in sorted(background.items())]
-        return digest(part.key, contents, gate and part is not gate and self._key(gate))
+        if part not in self._keys:
+            gate, background = self.ensemble.gate, self.store.pretrained(f"background.{part.recipe}") or {}
+            contents = [(key, float(array.sum(dtype=float))) for key, array in sorted(background.items())]
+            self._keys[part] = digest(part.key, contents, gate and part is not gate and self._key(gate))
+        return self._keys[part]
 
     def _load(self, parts: Sequence[Part[Any]]) -> None:
         def train(part: Part[Any]) -> Arrays:

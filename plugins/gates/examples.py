@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from earmark import Gate, Voice
-from earmark.arrays import Array
+from earmark.arrays import Array, Arrays
 
 
-def gate_examples(gate: Gate, voices: Sequence[Voice]) -> tuple[Array, Array]:
-    """Features and group numbers of clean and degraded cuts, from the voices whose group is stated."""
+def gate_examples(gate: Gate, voices: Sequence[Voice]) -> tuple[Array, Array, Arrays]:
+    """Clean and degraded cuts of the voices whose group is stated: their standardised features, their group
+    numbers, and the "centre" and "scale" that standardised them."""
     stated = [voice for voice in voices if voice.group in gate.groups]
     count = min(max(3, 1200 // len(stated)), 12)
     features, labels = [], []
@@ -18,4 +19,5 @@ def gate_examples(gate: Gate, voices: Sequence[Voice]) -> tuple[Array, Array]:
         features += [gate.feature(cut) for cut in cuts]
         labels += [gate.groups.index(str(voice.group))] * len(cuts)
         voice.forget_cuts()
-    return np.array(features), np.array(labels)
+    centre, scale = np.mean(features, 0), np.std(features, 0) + 1e-12
+    return (features - centre) / scale, np.array(labels), {"centre": centre, "scale": scale}

@@ -18,11 +18,10 @@ class LinearGate(Gate):
     def train(self, voices: Sequence[Voice]) -> Arrays:
         from sklearn.linear_model import LogisticRegression
 
-        features, labels = gate_examples(self, voices)
-        centre, scale = features.mean(0), features.std(0) + 1e-12
-        fit = LogisticRegression(C=0.01, class_weight="balanced").fit((features - centre) / scale, labels)
-        slopes = fit.coef_[0] / scale
-        return {"slopes": slopes, "offset": fit.intercept_[0] - slopes @ centre}
+        features, labels, standard = gate_examples(self, voices)
+        fit = LogisticRegression(C=0.01, class_weight="balanced").fit(features, labels)
+        slopes = fit.coef_[0] / standard["scale"]
+        return {"slopes": slopes, "offset": fit.intercept_[0] - slopes @ standard["centre"]}
 
     def probabilities(self, features: Array) -> Array:
         second = sigmoid(features @ self.background["slopes"] + self.background["offset"])

@@ -15,9 +15,8 @@ class SVMGate(Gate):
     accepts = ("vector",)
 
     def train(self, voices: Sequence[Voice]) -> Arrays:
-        features, labels = gate_examples(self, voices)
-        centre, scale = features.mean(0), features.std(0) + 1e-12
-        return fit_machines((features - centre) / scale, labels) | {"centre": centre, "scale": scale}
+        features, labels, standard = gate_examples(self, voices)
+        return fit_machines(features, labels) | standard
 
     def probabilities(self, features: Array) -> Array:
         standard = (features - self.background["centre"]) / self.background["scale"]
