@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from earmark.arrays import Array, Arrays, softmax
+from earmark.arrays import Array, Arrays, softmax, unit
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import Audio, blocks
 from earmark.contracts import Probe
 from earmark.ensemble import Ensemble, Member
 from earmark.fuzzy.inference import RuleSet
 from earmark.guard import blame, checked
-from earmark.learning.calibration import Confidence, log_ratios, quality
+from earmark.learning.calibration import Confidence, log_ratios, posteriors, quality
 from earmark.result import Candidate, Conditions, Reason, Result, Vote
 from earmark.speech import find_speech
 
@@ -94,12 +94,20 @@ class Identifier:
         models: Sequence[Arrays],
         calibrations: Array,
         confidence: Confidence | None,
+        local: Array,
+        allowances: Array,
         rules: RuleSet,
         stranger_rate: float,
     ) -> None:
+        """`local` marks the members that were calibrated on these very people, while `confidence` was not.
+        `allowances`, (members, speakers, quality), add to the ratios of those who enrolled briefly."""
         self.ensemble, self.names, self.rules = ensemble, names, rules
         self._groups, self._models, self._calibrations, self._confidence = groups, models, calibrations, confidence
-        self._shares, self._everyone = evidence_shares(ensemble.members), np.arange(len(names))
+        sides = evidence_shares(ensemble.members) * np.array([~local, local])
+        self._shares = sides / sides.sum(1, keepdims=True).clip(1e-12)
+        # Of length one, not of sum one: the two sides err differently, and their mean would be too modest.
+        self._says = unit(sides.sum(1))
+        self._allowances, self._everyone = allowances, np.arange(len(names))
         # Members that can only compare the enrolled with one another cannot vouch for anyone.
         self.threshold = confidence.threshold(stranger_rate, len(names)) if confidence else float(stranger_rate < 1)
 
@@ -132,7 +140,7 @@ class Identifier:
         conditions = Conditions(heard.snr_db, heard.seconds, self.rules.noise(heard.signature))
         weights = self.rules.weights(conditions.noise, heard.snr_db, heard.seconds)
         clip_quality = quality(heard.snr_db, heard.seconds)
-        ratios = log_ratios(heard.scores, self._calibrations, clip_quality)
+        ratios = log_ratios(heard.scores, self._calibrations, clip_quality) + self._allowances @ clip_quality
         eligible, scores = self._gated(ratios, heard.gate)
         with blame(fusion := self.ensemble.fusion):
             fused = checked(fusion, fusion.combine(scores, weights), (len(eligible),))
@@ -141,12 +149,16 @@ class Identifier:
         ranking = eligible[np.lexsort((weights @ scores, fused))[::-1]]
         if len(ranking) < len(self.names):
             ranking = np.concatenate([ranking, np.setdiff1d(self._everyone, ranking, assume_unique=True)])
-        if self._confidence:
-            probabilities = self._confidence.probabilities(self._shares @ ratios, clip_quality)
-        else:
-            probabilities = 0.5 * softmax(ratios.mean(0))
+        probabilities = self._probabilities(ratios, clip_quality)
         probabilities[ranking] = heard.presence * np.minimum.accumulate(probabilities[ranking])
         return Verdict(conditions, eligible, scores, heard.scores[:, eligible], weights, ranking, probabilities)
+
+    def _probabilities(self, ratios: Array, clip_quality: Array) -> Array:
+        if self._confidence is None:
+            return 0.5 * softmax(ratios.mean(0))
+        # The confidence allows for how alike a household sounds. A local member's calibration has done so already.
+        general, local = self._shares @ ratios
+        return posteriors(self._says @ [self._confidence.ratios(general, clip_quality), local])
 
     def _gated(self, ratios: Array, heard: Array) -> tuple[Array, Array]:
         gate = self.ensemble.gate

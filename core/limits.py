@@ -1,4 +1,7 @@
-"""Sizes past which input is refused. Each is set well above what people really bring."""
+"""Sizes past which input is refused. Each upper limit is set well above what people really bring."""
+
+MINIMUM_SECONDS = 3.0  # of one person's speech, to enrol
+RECOMMENDED_SECONDS = (15, 30)
 
 SAMPLE_RATES = (4_000, 384_000)
 CHANNELS = 64

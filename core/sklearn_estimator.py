@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from earmark.arrays import Array
 from earmark.audio.entrance import Audio, read
+from earmark.audio.spectrum import SAMPLE_RATE
 from earmark.config import Setup, StrPath
 from earmark.ensemble import Ensemble
 from earmark.errors import AudioError, EnrolmentError
@@ -32,10 +33,10 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
             raise EnrolmentError(f"X has {len(X)} recordings and y the shape {labels.shape}; give one label for each")
         classes, speakers = np.unique(labels, return_inverse=True)
         audio = [read(recording, self.sample_rate) for recording in X]
-        people = [
-            Person(number, str(label), None, [audio[at] for at in np.flatnonzero(speakers == number)].copy)
-            for number, label in enumerate(classes)
-        ]
+        people = []
+        for number, label in enumerate(classes):
+            theirs = [audio[at] for at in np.flatnonzero(speakers == number)]
+            people.append(Person(number, str(label), None, theirs.copy, sum(map(len, theirs)) / SAMPLE_RATE))
         setup = Setup.load(self.config, default_registry())
         ensemble = Ensemble(setup, default_registry(), fetch=True)
         store = Store(ensemble.trained)

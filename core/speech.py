@@ -14,7 +14,9 @@ from earmark.guard import blame, checked
 from earmark.result import Reason
 
 SHORTEST_SECONDS = 0.2
-_FAINTEST = 0.12  # speech at -5 dB may be this improbable; the confidence bears the doubt
+# (seconds, probabilities): speech at -5 dB may seem this improbable, and the confidence bears the doubt. A short clip
+# can hardly rule speech out, while in a long one noise alone has many chances to resemble it.
+_FAINTEST = (0.5, 1.0, 2.0), (0.03, 0.12, 0.25)
 _SURE = 0.8
 _MARGIN_FRAMES = 12
 
@@ -41,7 +43,7 @@ def find_speech(estimator: ConditionEstimator, clip: Clip, pause: Clip | None = 
         snr_db = float(checked(estimator, hearing.snr_db, ()))
         signature = checked(estimator, hearing.signature, (None,))
     presence = float(np.convolve(probabilities, np.full(8, 1 / 8), "valid").max())
-    if presence < _FAINTEST:
+    if presence < np.interp(clip.seconds, *_FAINTEST):
         return Reason.NO_SPEECH
     spoken = probabilities > 0.5 * presence
     # Frames begin up to three hops before the end, and those hops follow the last frame.

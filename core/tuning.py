@@ -12,7 +12,7 @@ import numpy as np
 from earmark.arrays import Array
 from earmark.audio.clip import Clip
 from earmark.audio.scenes import Scene
-from earmark.audio.spectrum import to_samples
+from earmark.audio.spectrum import SAMPLE_RATE, to_samples
 from earmark.config import StrPath
 from earmark.documents import word, write_file
 from earmark.ensemble import Ensemble
@@ -131,7 +131,7 @@ def stand_in(ensemble: Ensemble, people: Sequence[Person], store: Store) -> tupl
     partly, held_out = [], []
     for place, person in enumerate(spread(people, _MOST_SPEAKERS)):
         enrolled, rest = rehearsal.split([gather_speech(ensemble.estimator, person.recordings())[0]])
-        partly.append(Person(person.id, person.name, person.gender, [enrolled].copy))
+        partly.append(Person(person.id, person.name, person.gender, [enrolled].copy, len(enrolled) / SAMPLE_RATE))
         held_out.append((place, rest))
     return Preparation(ensemble, partly, store).identifier(), held_out
 

@@ -16,6 +16,7 @@ from scipy import signal
 
 import earmark
 from earmark import AudioError, EnrolmentError, Reason, limits
+from earmark.audio import acoustics
 from earmark.audio.decoding import from_flac, to_flac
 from earmark.audio.entrance import blocks, read
 from earmark.audio.spectrum import power_spectrum
@@ -190,6 +191,16 @@ def test_what_is_not_speech_gets_no_name_and_cannot_be_enrolled(gallery, sound):
     with pytest.raises(EnrolmentError, match="needs 3 s"):
         gallery.enroll("Nobody", samples, RATE)
     assert "Nobody" not in gallery.speakers
+
+
+@pytest.mark.parametrize("seconds", [0.5, 1, 3])
+def test_steady_noise_is_told_from_faint_speech(home, seconds):
+    rng, length = np.random.default_rng(0), int(seconds * RATE)
+    noises = [make(length, rng) for make in (acoustics.white_noise, acoustics.pink_noise) for _ in range(20)]
+    talk = [acoustics.excerpt(speech("john", "other"), length, rng) for _ in noises]
+    faint = [acoustics.mix(words, noise, -5) for words, noise in zip(talk, noises, strict=True)]
+    heard = [np.mean([bool(home.identify(clip, RATE).candidates) for clip in clips]) for clips in (noises, faint)]
+    assert heard[0] <= 0.05 and heard[1] >= 0.95
 
 
 @pytest.mark.parametrize("length", [0, 1, 600, 3000])

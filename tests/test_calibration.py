@@ -1,9 +1,23 @@
-"""Calibration, on scores whose true likelihood ratios are known."""
+"""Calibration: on scores whose true likelihood ratios are known, and in a gallery."""
+
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
+from conftest import speech
 
-from earmark.learning.calibration import fit_confidence, fit_member, log_ratios, quality
+import earmark
+from earmark.audio.acoustics import mix, white_noise
+from earmark.learning.calibration import (
+    brevity,
+    fit_allowance,
+    fit_confidence,
+    fit_member,
+    log_ratios,
+    posteriors,
+    quality,
+)
 
 SPEAKERS = 40
 
@@ -33,13 +47,26 @@ def test_a_member_that_knows_nothing_says_nothing():
     assert log_ratios(np.full((1, 3), 7.0), calibration[None], qualities[0]) == pytest.approx(0, abs=0.2)
 
 
+def test_the_allowance_moves_the_even_odds_to_where_they_are_for_brief_enrolments():
+    """Brief models score their owners 3, not 4. The odds are then even at 1.5, where a full model's ratio is -2."""
+    scores, _, truth, qualities = trials(0)
+    calibration, quiet = fit_member(scores, truth, qualities), qualities[:, 1] > 0
+    brief = scores - quiet[:, None] * (truth[:, None] == np.arange(SPEAKERS))
+    allowance = fit_allowance(calibration, brief, truth, qualities)
+    assert [allowance @ quality(25, 1), allowance @ quality(0, 1)] == pytest.approx([2, 0], abs=0.4)  # less the ridge
+
+
+def test_brevity_runs_from_the_least_enrolment_to_the_recommended():
+    assert brevity(np.array([0, 3, 45**0.5, 15, np.inf])) == pytest.approx([1, 1, 0.5, 0, 0])
+
+
 @pytest.fixture(scope="module")
 def confidence():
     return fit_confidence(*trials(0)[1:])
 
 
 def named(confidence, evidence, qualities, rate):
-    best = [confidence.probabilities(row, q).max() for row, q in zip(evidence, qualities, strict=True)]
+    best = [posteriors(confidence.ratios(row, q)).max() for row, q in zip(evidence, qualities, strict=True)]
     return np.mean(np.array(best) > confidence.threshold(rate, evidence.shape[1]))
 
 
@@ -55,6 +82,42 @@ def test_strangers_stay_within_the_rate_at_any_size(confidence, size):
 def test_what_lifts_the_whole_household_counts_for_less(confidence):
     evidence = np.append(2.0, np.full(15, -8.0))
     plain, lifted, alone = (
-        confidence.probabilities(evidence + lift, quality(25, 1))[0] for lift in (0, 3, np.eye(16)[0] * 3)
+        posteriors(confidence.ratios(evidence + lift, quality(25, 1)))[0] for lift in (0, 3, np.eye(16)[0] * 3)
     )
     assert lifted - plain < 0.6 * (alone - plain)
+
+
+def odds(gallery):
+    """In logs, that a noisy half-second of john's is his."""
+    clip = speech("john", "other")[16_000:24_000]
+    result = gallery.identify(mix(clip, white_noise(len(clip), np.random.default_rng(0)), 10), 16_000)
+    return np.log(result.confidence / (1 - result.confidence))
+
+
+def test_a_gallery_allows_for_a_brief_enrolment(tmp_path):
+    with earmark.Gallery.create(tmp_path / "g") as gallery:
+        gallery.enroll("john", speech("john", "enrol")[:80_000], 16_000)
+        as_brief = odds(gallery)
+    with closing(sqlite3.connect(gallery.path)) as connection, connection:
+        connection.execute("UPDATE recordings SET seconds = 20")
+    with earmark.Gallery.open(gallery.path) as gallery:
+        assert 0.05 < as_brief - odds(gallery) < 1
+
+
+class Constant(earmark.Feature):
+    name, output = "constant", "vector"
+
+    def extract(self, clip):
+        return np.ones(3)
+
+
+def test_a_new_member_that_knows_nothing_hardly_moves_the_confidence(tmp_path):
+    registry = earmark.Registry()
+    registry.register(Constant)
+    member = 'members.new = { feature = "constant", classifier = "cosine", weight = 0.3 }'
+    (tmp_path / "more.toml").write_text(f'extends = "default"\n{member}')
+    with earmark.Gallery.create(tmp_path / "g", registry=registry) as gallery:
+        gallery.enroll("john", speech("john", "enrol"), 16_000)
+        before = odds(gallery)
+        gallery.rebuild(tmp_path / "more.toml")
+        assert odds(gallery) == pytest.approx(before, rel=0.1)

@@ -278,6 +278,33 @@ def test_enrolment_speech_holds_no_overlap():
     assert not len(found["B"])
 
 
+def talked_over(seconds_of_john, seconds_of_cori):
+    """Each alone; then three times a second together: john 20 dB louder, cori 20 dB louder, and neither."""
+    john, cori = (speech(name, "enrol") / speech(name, "enrol").std() for name in ("john", "cori"))
+    his, hers = john[-5 * RATE :], cori[-5 * RATE :]
+    together = [his[:RATE] + hers[:RATE] / 10, his[RATE : 2 * RATE] / 10 + hers[RATE : 2 * RATE], np.zeros(RATE)]
+    start = seconds_of_john + seconds_of_cori
+    turns = [Turn(0, seconds_of_john, "john"), Turn(seconds_of_john, start, "cori")]
+    turns += [Turn(start + at, start + at + 1, name) for at in range(3) for name in ("john", "cori")]
+    audio = np.concatenate([john[: int(seconds_of_john * RATE)], cori[: int(seconds_of_cori * RATE)], *together])
+    return speech_by_speaker(audio, turns, RATE), together
+
+
+def test_who_says_little_alone_gains_the_overlaps_in_which_their_voice_prevails():
+    found, together = talked_over(4, 4)
+    for name, piece in zip(("john", "cori"), together, strict=False):
+        np.testing.assert_array_equal(found[name][4 * RATE :], piece)
+
+
+@pytest.mark.parametrize(
+    ("alone", "enrolled"),
+    [((16, 4), [16, 5]), ((4, 2), [5, 2]), ((4, 0.5), [4, 0.5])],
+    ids=["not who has plenty", "not who has too little", "not beside a voice that is unknown"],
+)
+def test_who_gains_no_overlap(alone, enrolled):
+    assert [len(samples) / RATE for samples in talked_over(*alone)[0].values()] == enrolled
+
+
 @pytest.mark.parametrize(
     "arguments",
     ["enroll g.earmark Ann a.wav --rttm t.rttm", "enroll g.earmark --rttm t.rttm", "label g a --rttm t --speakers 2"],

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import soundfile
 from conftest import NAMES, recording, speech
 
 from earmark import Gallery
+from earmark.arrays import unit
 from earmark.audio import acoustics
 from earmark.audio.spectrum import power_spectrum
 from earmark.learning.training import Corpus
@@ -103,13 +105,36 @@ def test_training_resumes_exactly(data, tmp_path, monkeypatch, name):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("name", ["voice", "scene"])
-def test_the_shipped_file_is_the_network_that_training_defines(name):
+def test_the_full_weights_are_the_network_that_training_defines(name):
     import torch
 
-    from earmark.plugins.networks import scene, trainer, voice
+    from earmark.plugins.networks import export, scene, voice
+    from earmark.plugins.networks.__main__ import IN_FULL
 
     network = voice.VoiceNetwork() if name == "voice" else scene.SceneNetwork()
-    trainer.load_exported(network, TRAINED / f"{name}.onnx")
+    export.load_exported(network, IN_FULL[name])
     powers = mel_powers(power_spectrum(speech("cori", "probe")))
     expected = network.eval()(torch.tensor(powers[None]))[0].detach().numpy()
-    np.testing.assert_allclose(Network(TRAINED / f"{name}.onnx")(powers), expected, atol=2e-3)
+    np.testing.assert_allclose(Network(IN_FULL[name])(powers), expected, atol=2e-3)
+
+
+def agreement_with_the_full_weights(path):
+    full = Network(Path(__file__).parents[1] / "plugins/networks/weights/voice.onnx")
+    clips = [mel_powers(power_spectrum(speech(name, "other")[:length])) for name in NAMES for length in (8000, 64000)]
+    return min(unit(Network(path)(clip)) @ unit(full(clip)) for clip in clips)
+
+
+def test_the_voice_network_that_ships_agrees_with_its_full_weights():
+    assert agreement_with_the_full_weights(TRAINED / "voice.onnx") > 0.99
+
+
+@pytest.mark.heavy
+def test_quantising_keeps_the_embedding(data, tmp_path):
+    from earmark.plugins.networks import __main__ as command
+    from earmark.plugins.networks import export
+
+    network, _, examples = command.assemble("voice", data, 0)
+    export.load_exported(network, command.IN_FULL["voice"])
+    export.quantise(network, [examples[0][0][:32]], tmp_path / "small.onnx")
+    assert agreement_with_the_full_weights(tmp_path / "small.onnx") > 0.99
+    assert (tmp_path / "small.onnx").stat().st_size < 0.4 * command.IN_FULL["voice"].stat().st_size

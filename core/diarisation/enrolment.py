@@ -1,5 +1,6 @@
 """Enrolment audio from a recording whose turns carry names."""
 
+from collections import defaultdict
 from collections.abc import Hashable
 
 import numpy as np
@@ -9,18 +10,34 @@ from earmark.audio.entrance import Audio
 from earmark.audio.spectrum import to_samples
 from earmark.diarisation.annotations import Diarisation, turns_of
 from earmark.diarisation.excerpts import blocks_under, excerpts
+from earmark.diarisation.overlaps import Overlap, overlaps, prevailing
 from earmark.diarisation.turns import clearest_spans
+from earmark.limits import MINIMUM_SECONDS, RECOMMENDED_SECONDS
 
 _MOST_SECONDS = 180  # of one person; more adds little to a model, and a meeting may hold dozens of people
 
 
 def speech_by_speaker(audio: Audio, diarisation: Diarisation, sample_rate: float | None = None) -> dict[str, Array]:
-    """Up to three minutes of what each speaker says alone, at 16 kHz. Overlapped speech would enrol two voices."""
+    """Up to three minutes of what each speaker says alone, at 16 kHz.
+
+    Overlapped speech would enrol two voices. So only someone who has enough to enrol, but less than is
+    recommended, gets any, and only those pieces in which their voice prevails.
+    """
     turns = turns_of(diarisation)
     speakers = [str(turn.speaker) for turn in turns]
-    speech: dict[Hashable, Array] = dict.fromkeys(speakers, np.zeros(0, np.float32))
-    spans, most = clearest_spans(turns, speakers, enough_seconds=0), to_samples(_MOST_SECONDS)
-    for speaker, samples in excerpts(blocks_under(turns, audio, sample_rate), spans):
-        if room := most - len(speech[speaker]):
+    spans, seconds = clearest_spans(turns, speakers, enough_seconds=0), defaultdict[Hashable, float](float)
+    for span in spans:
+        seconds[span.owner] += span.end - span.start
+    brief = {speaker for speaker in speakers if MINIMUM_SECONDS <= seconds[speaker] < RECOMMENDED_SECONDS[0]}
+    spans = sorted([*spans, *overlaps(turns, brief)], key=lambda span: span.start)
+
+    speech, pieces = dict.fromkeys(speakers, np.zeros(0, np.float32)), {}
+    for owner, samples in excerpts(blocks_under(turns, audio, sample_rate), spans):
+        if isinstance(owner, Overlap):
+            pieces[owner] = samples
+        elif room := to_samples(_MOST_SECONDS) - len(speech[speaker := str(owner)]):
             speech[speaker] = np.concatenate([speech[speaker], samples[:room]])
-    return {speaker: speech[speaker] for speaker in speakers}
+    for speaker, samples in list(prevailing(pieces, speech)) if pieces else ():
+        if speaker in brief:
+            speech[speaker] = np.concatenate([speech[speaker], samples])
+    return speech

@@ -39,7 +39,7 @@ class Span(NamedTuple):
     owner: Hashable
 
 
-def _stretches(turns: Sequence[Turn]) -> Iterator[tuple[float, float, list[int]]]:
+def stretches(turns: Sequence[Turn]) -> Iterator[tuple[float, float, list[int]]]:
     """(start, end, the indices of the turns under way), in order, for each stretch in which those stay the same."""
     edges = sorted((time, index) for index, turn in enumerate(turns) for time in (turn.start, turn.end))
     under_way: set[int] = set()
@@ -55,7 +55,7 @@ def clearest_spans(turns: Sequence[Turn], owners: Sequence[Hashable], enough_sec
     `owners` says whose each turn is: its cluster's, or its own.
     """
     found, alone = [], defaultdict[Hashable, float](float)
-    for start, end, indices in _stretches(turns):
+    for start, end, indices in stretches(turns):
         overlapped = len({turns[index].speaker for index in indices}) > 1
         for owner in dict.fromkeys(owners[index] for index in indices):
             found.append((Span(start, end, owner), overlapped))

@@ -16,10 +16,9 @@ from earmark.contracts import ConditionEstimator, Probe
 from earmark.ensemble import Member
 from earmark.learning.calibration import log_ratios, quality
 from earmark.learning.preparation import voice_of
+from earmark.limits import MINIMUM_SECONDS, RECOMMENDED_SECONDS
 from earmark.speech import gather_speech
 
-MINIMUM_SECONDS = 3.0
-RECOMMENDED_SECONDS = (15, 30)
 LONGEST_MINUTES = 10  # of one recording; the rest would add nothing to a model
 
 # Log-likelihood ratios past which a doubt is worth a warning.

@@ -17,11 +17,12 @@ from earmark.ensemble import Ensemble
 from earmark.errors import ConfigError, EarmarkError, EarmarkWarning, EnrolmentError, GalleryError, choices
 from earmark.gallery import storage
 from earmark.gallery.database import Database, RecordingRow, SpeakerRow
-from earmark.gallery.enrolment import MINIMUM_SECONDS, Enrolment, Judge, Take, as_recordings, read_takes
+from earmark.gallery.enrolment import Enrolment, Judge, Take, as_recordings, read_takes
 from earmark.gallery.export import export
 from earmark.identifier import Identifier
 from earmark.learning.preparation import Preparation
 from earmark.learning.store import Person, Store, to_bytes
+from earmark.limits import MINIMUM_SECONDS
 from earmark.manifest import gender_word
 from earmark.names import clean_name
 from earmark.progress import Progress, silent
@@ -180,7 +181,7 @@ class Gallery:
         name, store, owners = preparation.people[0].name, preparation.store, self.database.digests()
         doubts = [f"{t.source}: already enrolled as {owners[t.digest]!r}" for t in takes if t.digest in owners]
         members = preparation.enrol_independently()
-        able = [m for m in members if m.plugin.open_set and f"calibration.{m.recipe}" in store.trained]
+        able = [member for member in members if member.plugin.open_set and preparation.is_calibrated(member)]
         if not able or not takes:
             return doubts
         member = max(able, key=lambda member: member.weight)

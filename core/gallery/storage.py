@@ -47,7 +47,8 @@ def audio_of(database: Database, row: SpeakerRow) -> list[Array]:
 
 
 def people(database: Database) -> list[Person]:
-    return [Person(*row, partial(audio_of, database, row)) for row in database.speakers()]
+    seconds = {speaker: total for speaker, (_, total) in database.totals().items()}
+    return [Person(*row, partial(audio_of, database, row), seconds.get(row.id, 0)) for row in database.speakers()]
 
 
 class GalleryStore(Store):

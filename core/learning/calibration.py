@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from earmark import limits
 from earmark.arrays import Array, Arrays, sigmoid, softmax
 
 _SIZES = (1, 2, 4, 8, 16, 32)
@@ -22,10 +23,24 @@ def quality(snr_db: float, seconds: float) -> Array:
     return np.array([1, clarity, length, clarity * length])
 
 
+def brevity(seconds: Array) -> Array:
+    """How little speech each person enrolled with: 0 from the recommended amount up, and 1 at the least allowed."""
+    ample = limits.RECOMMENDED_SECONDS[0]
+    return np.log(ample / seconds.clip(limits.MINIMUM_SECONDS, ample)) / math.log(ample / limits.MINIMUM_SECONDS)
+
+
 def _minimise(cost: Callable[[Array], tuple[float, Array]], start: Array) -> Array:
     from scipy.optimize import minimize
 
     return minimize(cost, start, jac=True, method="L-BFGS-B").x
+
+
+def _cross_entropy(ratios: Array, truth: Array) -> tuple[float, Array]:
+    """The loss of (probes, speakers) ratios, in which right and wrong speakers count half each, and its gradient."""
+    is_target = truth[:, None] == np.arange(ratios.shape[1])
+    balance = np.where(is_target, 0.5 / max(1, is_target.sum()), 0.5 / max(1, (~is_target).sum()))
+    loss = (balance * np.logaddexp(0, np.where(is_target, -ratios, ratios))).sum()
+    return float(loss), balance * (sigmoid(ratios) - is_target)
 
 
 def fit_member(scores: Array, truth: Array, qualities: Array) -> Array:
@@ -34,21 +49,33 @@ def fit_member(scores: Array, truth: Array, qualities: Array) -> Array:
     `scores` is (probes, speakers); `truth` holds each probe's column, or -1 for a stranger. The slope
     is an exponential, so that calibration never changes a member's ranking.
     """
-    is_target = truth[:, None] == np.arange(scores.shape[1])
-    balance = np.where(is_target, 0.5 / max(1, is_target.sum()), 0.5 / max(1, (~is_target).sum()))
     centre, spread = float(scores.mean()), float(scores.std()) or 1.0
     standard, ridge = (scores - centre) / spread, np.array([0.1, 1, 1, 1] * 2) / len(scores)
 
     def cost(flat: Array) -> tuple[float, Array]:
         scaled = np.exp((qualities @ flat[:4]).clip(-20, 20))[:, None] * standard
-        ratios = scaled + (qualities @ flat[4:])[:, None]
-        errors = balance * (sigmoid(ratios) - is_target)
-        loss = (balance * np.logaddexp(0, np.where(is_target, -ratios, ratios))).sum()
+        loss, errors = _cross_entropy(scaled + (qualities @ flat[4:])[:, None], truth)
         gradient = np.concatenate([(errors * scaled).sum(1) @ qualities, errors.sum(1) @ qualities])
         return loss + 0.5 * ridge @ flat**2, gradient + ridge * flat
 
     slope, offset = _minimise(cost, np.zeros(8)).reshape(2, 4)
     return np.array([slope - [math.log(spread), 0, 0, 0], offset, [centre, 0, 0, 0]])
+
+
+def fit_allowance(calibration: Array, scores: Array, truth: Array, qualities: Array) -> Array:
+    """What to add to a member's ratios, by quality, for people whose `brevity` is 1. `scores` are against such people.
+
+    A model of a few seconds fits its owner less well than a full one does, so the same score says more.
+    """
+    ratios = np.concatenate(
+        [log_ratios(row[None], calibration[None], q) for row, q in zip(scores, qualities, strict=True)]
+    )
+
+    def cost(allowance: Array) -> tuple[float, Array]:
+        loss, errors = _cross_entropy(ratios + (qualities @ allowance)[:, None], truth)
+        return loss + 0.5 * allowance @ allowance / len(scores), errors.sum(1) @ qualities + allowance / len(scores)
+
+    return _minimise(cost, np.zeros(4))
 
 
 def log_ratios(scores: Array, calibrations: Array, clip_quality: Array) -> Array:
@@ -71,7 +98,7 @@ def _terms(evidence: Array) -> Array:
     return terms
 
 
-def _posteriors(ratios: Array) -> Array:
+def posteriors(ratios: Array) -> Array:
     """Each speaker's probability, when a stranger is as likely beforehand as all of them together."""
     stranger = np.full((*ratios.shape[:-1], 1), math.log(ratios.shape[-1]))
     return softmax(np.concatenate([ratios, stranger], -1))[..., :-1]
@@ -84,14 +111,19 @@ class Confidence:
     thresholds: Array
     """(_SIZES, _RATES): the confidence that this rate of strangers exceeded, in galleries of this size."""
 
-    def probabilities(self, evidence: Array, clip_quality: Array) -> Array:
-        return _posteriors(_terms(evidence) @ (self.coefficients @ clip_quality))
+    def ratios(self, evidence: Array, clip_quality: Array) -> Array:
+        """Each speaker's log-likelihood ratio against a stranger who is like the household."""
+        return _terms(evidence) @ (self.coefficients @ clip_quality)
 
     def threshold(self, stranger_rate: float, speakers: int) -> float:
         if stranger_rate >= 1:
             return 0.0
         by_size = [np.interp(stranger_rate, [0, *_RATES], [1, *row]) for row in self.thresholds]
         return float(np.interp(math.log(speakers), np.log(_SIZES), by_size))
+
+    @classmethod
+    def of(cls, arrays: Arrays) -> "Confidence":
+        return cls(arrays["coefficients"], arrays["thresholds"])
 
     def arrays(self) -> Arrays:
         return {"coefficients": self.coefficients, "thresholds": self.thresholds}
@@ -114,7 +146,7 @@ def fit_confidence(evidence: Array, truth: Array, qualities: Array) -> Confidenc
         coefficients = flat.reshape(4, 4)
         loss, gradient = 0.5 * ridge * ((coefficients - start) ** 2).sum(), ridge * (coefficients - start)
         for terms, its_qualities, is_member in cases:
-            found = _posteriors((terms @ (its_qualities @ coefficients.T)[..., None])[..., 0])
+            found = posteriors((terms @ (its_qualities @ coefficients.T)[..., None])[..., 0])
             loss -= np.log((found[:, 0] if is_member else 1 - found.sum(1)).clip(1e-15)).mean()
             found[:, 0] -= is_member
             gradient += (found[:, None] @ terms)[:, 0].T @ its_qualities / len(found)
@@ -122,7 +154,7 @@ def fit_confidence(evidence: Array, truth: Array, qualities: Array) -> Confidenc
 
     coefficients = _minimise(cost, start.ravel()).reshape(4, 4)
     thresholds = [
-        np.quantile(_posteriors((terms @ (its_qualities @ coefficients.T)[..., None])[..., 0]).max(1), 1 - _RATES)
+        np.quantile(posteriors((terms @ (its_qualities @ coefficients.T)[..., None])[..., 0]).max(1), 1 - _RATES)
         for terms, its_qualities, is_member in cases
         if not is_member
     ]

@@ -14,7 +14,7 @@ from earmark.errors import GalleryError
 from earmark.fuzzy.inference import RuleSet
 from earmark.identifier import Identifier, evidence_shares
 from earmark.learning import rehearsal
-from earmark.learning.calibration import Confidence, fit_confidence, fit_member, log_ratios
+from earmark.learning.calibration import Confidence, brevity, fit_confidence, fit_member, log_ratios
 from earmark.learning.store import Person, Store, digest
 from earmark.speech import gather_speech
 from earmark.voice import Voice
@@ -50,13 +50,17 @@ class Preparation:
         groups = self.groups()
         self._load(ensemble.members)
         calibrations = np.array([self.calibration(member) for member in ensemble.members])
+        calibrated = [member for member in ensemble.members if self.is_calibrated(member)]
+        trained = self._trained_confidence(calibrated)
         return Identifier(
             ensemble,
             names=[person.name for person in self.people],
             groups=groups,
             models=self.joined(ensemble.members),
             calibrations=calibrations,
-            confidence=self._confidence(calibrations),
+            confidence=trained or self._rehearsed_confidence(calibrations),
+            local=np.array([trained is not None and member not in calibrated for member in ensemble.members]),
+            allowances=np.array([self._allowances(member) for member in ensemble.members]),
             rules=RuleSet(ensemble.rule_files, ensemble.weights, self.store, ensemble.noise),
             stranger_rate=ensemble.config.stranger_rate if stranger_rate is None else stranger_rate,
         )
@@ -66,6 +70,10 @@ class Preparation:
         gate = self.ensemble.gate
         on_gate = gate is None or part is gate or self.is_independent(gate)
         return on_gate and (not part.plugin.needs_background or f"background.{part.recipe}" in self.store.trained)
+
+    def is_calibrated(self, member: Member) -> bool:
+        """Whether that was done beforehand, on a corpus."""
+        return f"calibration.{member.recipe}" in self.store.trained
 
     def enrol_independently(self) -> list[Member]:
         """Fit all of the people's models that later changes to the gallery will not undo."""
@@ -102,6 +110,12 @@ class Preparation:
 
         found = self.store.pretrained(f"calibration.{member.recipe}")
         return (found or self.store.shared(f"calibration.{self._key(member)}", fit))["member"]
+
+    def _allowances(self, member: Member) -> Array:
+        """(people, quality). Only a corpus has the speakers to learn an allowance from."""
+        found = self.store.pretrained(f"calibration.{member.recipe}") or {}
+        seconds = np.array([person.seconds for person in self.people])
+        return np.outer(brevity(seconds), found.get("allowance", np.zeros(4)))
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -176,22 +190,24 @@ class Preparation:
             self._trials[member] = rehearsal.play(member, records[0], groups)
         return self._trials[member]
 
-    def _confidence(self, calibrations: Array) -> Confidence | None:
-        """The confidence that was trained for the most of these members, or else one fitted on the gallery."""
+    def _trained_confidence(self, members: Sequence[Member]) -> Confidence | None:
+        """The confidence that was trained for the most of these members."""
+        present = set(witnesses(members))
+        trained = [self.store.pretrained(key) or {} for key in self.store.trained if key.startswith("confidence.")]
+        fitting = [each for each in reversed(trained) if set(each["members"].tolist()) <= present]
+        return Confidence.of(max(fitting, key=lambda each: len(each["members"]))) if fitting else None
+
+    def _rehearsed_confidence(self, calibrations: Array) -> Confidence | None:
         members = self.ensemble.members
         shares = evidence_shares(members)
         if not shares.any():
             return None
-        present = set(witnesses(members))
-        trained = [self.store.pretrained(key) or {} for key in self.store.trained if key.startswith("confidence.")]
-        fitting = [each for each in reversed(trained) if set(each["members"].tolist()) <= present]
 
         def fit() -> Arrays:
             return rehearsed_confidence([self._rehearse(member) for member in members], calibrations, shares).arrays()
 
         key = f"confidence.{digest([self._key(member) for member in members], shares.tolist())}"
-        found = max(fitting, key=lambda each: len(each["members"])) if fitting else self.store.shared(key, fit)
-        return Confidence(found["coefficients"], found["thresholds"])
+        return Confidence.of(self.store.shared(key, fit))
 
 
 def witnesses(members: Sequence[Member]) -> list[int]:

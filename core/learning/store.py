@@ -1,6 +1,7 @@
 """Where fitted arrays are looked up before they are computed."""
 
 import hashlib
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +35,8 @@ class Person:
     """As stated; None leaves it to the gate."""
     recordings: Callable[[], Sequence[Array]]
     """Loads their 16 kHz audio, which is only needed when a model is missing."""
+    seconds: float = math.inf
+    """Of speech in it; plenty, unless stated."""
 
 
 class Store:

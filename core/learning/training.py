@@ -3,12 +3,13 @@
 import warnings
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import tomli_w
 
+from earmark import limits
 from earmark.arrays import Array, Arrays
 from earmark.audio.degradation import Degrader
 from earmark.audio.entrance import read
@@ -18,7 +19,7 @@ from earmark.errors import AudioError, EarmarkWarning, ManifestError
 from earmark.fuzzy.writing import to_toml
 from earmark.identifier import evidence_shares
 from earmark.learning import rehearsal
-from earmark.learning.calibration import fit_member
+from earmark.learning.calibration import fit_allowance, fit_member
 from earmark.learning.preparation import confidence_key, rehearsed_confidence, voice_of, witnesses
 from earmark.learning.store import to_bytes
 from earmark.manifest import Speaker
@@ -107,9 +108,13 @@ def calibrate(
     ensemble: Ensemble, corpus: Corpus, noises: Sequence[Array], rooms: Sequence[Array], progress: Progress = silent
 ) -> dict[str, Arrays]:
     """Calibrate members whose backgrounds are loaded, on the held-out speakers."""
-    trials = rehearse(ensemble, corpus, noises, rooms, progress)
+    trials, of_brief = rehearse(ensemble, corpus, noises, rooms, progress)
     calibrations = np.array([fit_member(each.scores, each.truth, each.qualities) for each in trials])
-    trained = {f"calibration.{m.recipe}": {"member": c} for m, c in zip(ensemble.members, calibrations, strict=True)}
+    trained = {}
+    for member, calibration in zip(ensemble.members, calibrations, strict=True):
+        trained[f"calibration.{member.recipe}"] = arrays = {"member": calibration}
+        if brief := of_brief.get(member):
+            arrays["allowance"] = fit_allowance(calibration, brief.scores, brief.truth, brief.qualities)
     if (shares := evidence_shares(ensemble.members)).any():
         confidence = rehearsed_confidence(trials, calibrations, shares)
         trained[confidence_key(ensemble.members)] = confidence.arrays() | {
@@ -120,8 +125,9 @@ def calibrate(
 
 def rehearse(
     ensemble: Ensemble, corpus: Corpus, noises: Sequence[Array], rooms: Sequence[Array], progress: Progress = silent
-) -> list[rehearsal.Trials]:
-    """Each member's scores of the held-out speakers' probes."""
+) -> tuple[list[rehearsal.Trials], dict[Member, rehearsal.Trials]]:
+    """Each member's scores of the held-out speakers' probes; and those of each that tells strangers, when everyone
+    enrols as briefly as is allowed."""
     speech = {
         name: [found for each in corpus.recordings[name] if len(found := gather_speech(ensemble.estimator, [each])[0])]
         for name in corpus.held_out
@@ -131,16 +137,22 @@ def rehearse(
         raise ManifestError("the corpus holds too little speech to calibrate on; give 15 s or more for each speaker")
     talkers = [corpus.recordings[name][0] for name in corpus.teachers]
     degrade = Degrader(np.random.default_rng(0), talkers, noises, rooms, variety=200)
-    records: list[list[Arrays]] = [[] for _ in ensemble.members]
+    full: dict[Member, list[Arrays]] = {member: [] for member in ensemble.members}
+    brief: dict[Member, list[Arrays]] = {member: [] for member in ensemble.members if member.plugin.open_set}
     for name in progress(list(speech), "Calibrating"):
         enrolled, held_out = rehearsal.split(speech[name])
         voice = Voice(enrolled, corpus.genders[name])
         if ensemble.gate:
             voice.group = ensemble.gate.group(ensemble.gate.enroll(voice))
         staged = rehearsal.Rehearsal.stage(ensemble, voice, held_out, degrade, probes=100, impostors=0)
-        for member, of_member in zip(ensemble.members, records, strict=True):
-            of_member.append(staged.record(member, ensemble.groups))
-    return [rehearsal.play(m, each, ensemble.groups) for m, each in zip(ensemble.members, records, strict=True)]
+        briefly = replace(staged, voice=Voice(enrolled[: to_samples(limits.MINIMUM_SECONDS)], voice.group))
+        for records, run in (full, staged), (brief, briefly):
+            for member, of_member in records.items():
+                of_member.append(run.record(member, ensemble.groups))
+    return (
+        [rehearsal.play(member, each, ensemble.groups) for member, each in full.items()],
+        {member: rehearsal.play(member, each, ensemble.groups) for member, each in brief.items()},
+    )
 
 
 def save_trained(trained: Mapping[str, Arrays], folder: Path) -> None:

@@ -11,15 +11,17 @@ import numpy as np
 import torch
 from torch import nn
 
+from earmark.plugins.networks.export import export, load_exported, quantise
 from earmark.plugins.networks.runtime import TRAINED
 from earmark.plugins.networks.scene import SceneLoss, SceneNetwork
 from earmark.plugins.networks.scene_examples import SceneExamples
-from earmark.plugins.networks.trainer import SAVE_EVERY, Examples, Trainer, export, load_exported
+from earmark.plugins.networks.trainer import SAVE_EVERY, Examples, Trainer
 from earmark.plugins.networks.voice import MarginSoftmax, VoiceNetwork
 from earmark.plugins.networks.voice_examples import VoiceExamples, without_pauses
 from earmark.plugins.refit import read_data
 
-STEPS = {"voice": 18_000, "scene": 6_000}
+STEPS = {"voice": 18_000, "scene": 26_000}
+IN_FULL = {"voice": Path(__file__).parent / "weights/voice.onnx", "scene": TRAINED / "scene.onnx"}
 
 
 def assemble(name: str, data: Path, seed: int) -> tuple[nn.Module, nn.Module, Examples]:
@@ -43,7 +45,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--checkpoint", type=Path, help="default: NETWORK.pt")
     parser.add_argument("--start", type=Path, help="an exported network, such as the shipped one, to go on from")
-    parser.add_argument("--out", type=Path, help="default: the file that ships")
+    parser.add_argument("--out", type=Path, help="for the full weights, in place of the files that ship")
     arguments = parser.parse_args()
 
     name, losses = arguments.network, []
@@ -55,7 +57,9 @@ def main() -> None:
         losses.append(value)
         if trainer.step % SAVE_EVERY == 0:
             print(f"step {trainer.step}: loss {np.mean(losses[-SAVE_EVERY:]):.3f}", flush=True)
-    export(trainer.average.module, arguments.out or TRAINED / f"{name}.onnx")
+    export(trainer.average.module, arguments.out or IN_FULL[name])
+    if name == "voice" and not arguments.out:
+        quantise(trainer.average.module, (examples[step][0][:32] for step in range(16)), TRAINED / "voice.onnx")
 
 
 if __name__ == "__main__":

@@ -41,11 +41,11 @@ def two_views(powers: Tensor) -> Tensor:
     Mean-normalised logs cancel the microphone. Fifth roots keep the long-term spectrum, which is
     much of what half a second says about a voice, and play down the valleys that noise fills.
     """
-    roots = torch.exp(0.2 * torch.log(powers + 1e-20))
+    roots = torch.exp(0.2 * torch.log(powers.transpose(1, 2) + 1e-20))
     roots = roots / roots.mean((1, 2), keepdim=True)
     logs = torch.log(roots + 0.1)
-    views = torch.stack([3 * (logs - logs.mean(1, keepdim=True)), 2 * (roots - 1)], 1)
-    return views.transpose(2, 3).contiguous(memory_format=torch.channels_last)
+    views = torch.stack([3 * (logs - logs.mean(2, keepdim=True)), 2 * (roots - 1)], 1)
+    return views.contiguous(memory_format=torch.channels_last)
 
 
 def fold_bands(maps: Tensor) -> Tensor:

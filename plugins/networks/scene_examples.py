@@ -33,8 +33,11 @@ class SceneExamples:
 
     def _example(self, length: int, rng: Generator) -> tuple[Array, Array]:
         sound, spoken = self._speech(length, rng) if rng.random() < 0.7 else self._other(length, rng)
-        if rng.random() < 0.7:
+        if (treatment := rng.random()) < 0.6:
             sound, snr_db = self.degrade(sound, rng)
+        elif treatment < 0.75:  # speech that is barely there is the hardest to tell from none
+            snr_db = rng.uniform(-7, 2)
+            sound = acoustics.mix(sound, self.degrade.noise(length, rng), snr_db)
         else:
             sound, snr_db = sound / (sound.std() + 1e-9), np.inf
         if spoken.any():
@@ -58,16 +61,21 @@ class SceneExamples:
             sound[pause], spoken[pause] = 0, False
         if rng.random() < 0.05:
             sound = acoustics.mix(sound, self._other(length, rng)[0], rng.uniform(5, 30))
+        if rng.random() < 0.2:
+            sound = acoustics.mix(sound, self._rustle(length, rng), rng.uniform(12, 35))
         return sound, spoken
 
     def _other(self, length: int, rng: Generator) -> tuple[Array, Array]:
-        if rng.random() < 0.55:
+        if rng.random() < 0.4:
             sound = acoustics.excerpt(acoustics.any_of(self.tunes, rng), length, rng)
         else:
-            sound = self.degrade.noise(length, rng)
-            if rng.random() < 0.3:  # bursts and knocks
-                sound *= acoustics.swell(length, rng, per_second=rng.uniform(3, 30), depth_db=rng.uniform(5, 20))
+            sound = self._rustle(length, rng) if rng.random() < 0.3 else self.degrade.noise(length, rng)
         return sound, np.zeros(length, bool)
+
+    def _rustle(self, length: int, rng: Generator) -> Array:
+        """Bursts and knocks."""
+        gain = acoustics.swell(length, rng, per_second=rng.uniform(3, 30), depth_db=rng.uniform(5, 20))
+        return gain * self.degrade.noise(length, rng)
 
 
 def _tune(length: int, rng: Generator) -> Array:

@@ -1,17 +1,14 @@
-"""The training loop of both networks: seeded, and resumable from a checkpoint or an exported file."""
+"""The training loop of both networks: seeded, and resumable from a checkpoint."""
 
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
-import onnx
 import torch
 from torch import nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from earmark.arrays import Array
-from earmark.plugins.networks.runtime import BANDS
 
 LEARNING_RATE = 3e-3
 WEIGHT_DECAY = 0.1
@@ -71,25 +68,3 @@ class Trainer:
         partial = self.checkpoint.with_suffix(".partial")
         torch.save({"step": self.step} | {name: part.state_dict() for name, part in self.parts.items()}, partial)
         partial.replace(self.checkpoint)
-
-
-def export(network: nn.Module, path: Path) -> None:
-    """Write ONNX with nothing folded, so that `load_exported` finds every weight under its name."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)
-        torch.onnx.export(
-            network.cpu().eval(),
-            (torch.ones(2, 100, BANDS),),
-            path,
-            input_names=["powers"],
-            dynamic_axes={"powers": {0: "batch", 1: "frames"}},
-            do_constant_folding=False,
-            opset_version=17,
-            dynamo=False,
-        )
-
-
-def load_exported(network: nn.Module, path: Path) -> None:
-    tensors = onnx.load(path).graph.initializer
-    weights = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in tensors}
-    network.load_state_dict(network.state_dict() | weights)
