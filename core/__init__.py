@@ -1,11 +1,16 @@
 """earmark names who is speaking from about a second of noisy speech."""
 
+import os
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from earmark.api import *  # noqa: F403
+
+# Merely importing ONNX Runtime makes a device id and reports it to Microsoft, before its own switch can be reached.
+# This stands here because any plugin or library, pyannote for one, may be the first to import it.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> Any:

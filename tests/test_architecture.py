@@ -1,9 +1,12 @@
 """Imports run one way: plugins use the core, and the core knows no plugin."""
 
 import ast
+import os
 import subprocess
 import sys
 from pathlib import Path
+
+from conftest import recording
 
 ROOT = Path(__file__).parents[1]
 
@@ -42,3 +45,11 @@ def test_discovery_is_light():
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "earmark.plugins" in loaded
     assert not {"torch", "sklearn", "parselmouth", "onnxruntime", "simpful"} & set(loaded)
+
+
+def test_identifying_leaves_no_telemetry_to_be_sent(enrolled, tmp_path):
+    """ONNX Runtime queues its reports, and a device id, under the home folder."""
+    bare = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ} | {"HOME": str(tmp_path)}
+    command = [sys.executable, "-m", "earmark", "identify", enrolled, recording("john", "probe")]
+    assert "john" in subprocess.check_output(command, env=bare, text=True)
+    assert not list(tmp_path.rglob("*"))

@@ -60,7 +60,7 @@ def _digest(path: Path, *state: int) -> str:
 def _session(path: Path, digest: str) -> "InferenceSession":
     import onnxruntime
 
-    onnxruntime.disable_telemetry_events()
+    onnxruntime.disable_telemetry_events()  # for a program that imported it before earmark
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # on short clips more threads cost more than they save
     options.enable_mem_pattern = False  # it would keep a plan for every length of clip
