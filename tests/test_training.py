@@ -85,7 +85,7 @@ def test_shifting_the_pitch_leaves_the_formants(ratio):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", ["voice", "scene"])
+@pytest.mark.parametrize("name", ["voice-resnet", "scene"])
 def test_training_resumes_exactly(data, tmp_path, monkeypatch, name):
     import torch
 
@@ -104,24 +104,24 @@ def test_training_resumes_exactly(data, tmp_path, monkeypatch, name):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", ["voice", "scene"])
+@pytest.mark.parametrize("name", ["voice-tdnn", "voice-resnet", "scene"])
 def test_the_full_weights_are_the_network_that_training_defines(name):
     import torch
 
-    from earmark.plugins.networks import export, scene, voice
-    from earmark.plugins.networks.__main__ import IN_FULL
+    from earmark.plugins.networks import export, scene
+    from earmark.plugins.networks.__main__ import IN_FULL, VOICES
 
-    network = voice.VoiceNetwork() if name == "voice" else scene.SceneNetwork()
-    export.load_exported(network, IN_FULL[name])
+    network = export.load_exported(VOICES.get(name, scene.SceneNetwork)(), IN_FULL[name])
     powers = mel_powers(power_spectrum(speech("cori", "probe")))
     expected = network.eval()(torch.tensor(powers[None]))[0].detach().numpy()
     np.testing.assert_allclose(Network(IN_FULL[name])(powers), expected, atol=2e-3)
 
 
 def agreement_with_the_full_weights(path):
-    full = Network(Path(__file__).parents[1] / "plugins/networks/weights/voice.onnx")
+    folder = Path(__file__).parents[1] / "plugins/networks/weights"
+    full = [Network(folder / f"voice-{name}.onnx") for name in ("tdnn", "resnet")]
     clips = [mel_powers(power_spectrum(speech(name, "other")[:length])) for name in NAMES for length in (8000, 64000)]
-    return min(unit(Network(path)(clip)) @ unit(full(clip)) for clip in clips)
+    return min(unit(Network(path)(clip)) @ unit(np.hstack([unit(each(clip)) for each in full])) for clip in clips)
 
 
 def test_the_voice_network_that_ships_agrees_with_its_full_weights():
@@ -131,10 +131,9 @@ def test_the_voice_network_that_ships_agrees_with_its_full_weights():
 @pytest.mark.heavy
 def test_quantising_keeps_the_embedding(data, tmp_path):
     from earmark.plugins.networks import __main__ as command
-    from earmark.plugins.networks import export
 
-    network, _, examples = command.assemble("voice", data, 0)
-    export.load_exported(network, command.IN_FULL["voice"])
-    export.quantise(network, [examples[0][0][:32]], tmp_path / "small.onnx")
+    command.join_voices(command.assemble("voice-tdnn", data, 0)[2], tmp_path / "small.onnx")
     assert agreement_with_the_full_weights(tmp_path / "small.onnx") > 0.99
-    assert (tmp_path / "small.onnx").stat().st_size < 0.4 * command.IN_FULL["voice"].stat().st_size
+    assert (tmp_path / "small.onnx").stat().st_size < 0.4 * sum(
+        command.IN_FULL[n].stat().st_size for n in command.VOICES
+    )

@@ -8,7 +8,7 @@ from earmark.plugins.networks.runtime import TRAINED, Network, mel_powers, windo
 
 
 class VoiceEmbedding(Feature):
-    """A unit vector from a small network that was trained on short, noisy speech."""
+    """A unit vector from two small networks that were trained on short, noisy speech."""
 
     name = "voice"
     output = "vector"

@@ -1,4 +1,4 @@
-"""Trains a network that ships: `python -m earmark.plugins.networks voice DATA`. Needs earmark[train].
+"""Trains a network that ships: `python -m earmark.plugins.networks NETWORK DATA`. Needs earmark[train].
 
 DATA holds `background/` (a folder per speaker), `noise/train/` and `rooms/train/`. Run the command
 again to resume from its checkpoint, and `python -m earmark.plugins.refit DATA` when it has finished.
@@ -16,12 +16,13 @@ from earmark.plugins.networks.runtime import TRAINED
 from earmark.plugins.networks.scene import SceneLoss, SceneNetwork
 from earmark.plugins.networks.scene_examples import SceneExamples
 from earmark.plugins.networks.trainer import SAVE_EVERY, Examples, Trainer
-from earmark.plugins.networks.voice import MarginSoftmax, VoiceNetwork
+from earmark.plugins.networks.voice import Committee, MarginSoftmax, resnet, tdnn
 from earmark.plugins.networks.voice_examples import VoiceExamples, without_pauses
 from earmark.plugins.refit import read_data
 
-STEPS = {"voice": 18_000, "scene": 26_000}
-IN_FULL = {"voice": Path(__file__).parent / "weights/voice.onnx", "scene": TRAINED / "scene.onnx"}
+VOICES = {"voice-tdnn": tdnn, "voice-resnet": resnet}
+STEPS = {"voice-tdnn": 18_000, "voice-resnet": 10_000, "scene": 26_000}
+IN_FULL = {name: Path(__file__).parent / f"weights/{name}.onnx" for name in VOICES} | {"scene": TRAINED / "scene.onnx"}
 
 
 def assemble(name: str, data: Path, seed: int) -> tuple[nn.Module, nn.Module, Examples]:
@@ -34,7 +35,13 @@ def assemble(name: str, data: Path, seed: int) -> tuple[nn.Module, nn.Module, Ex
         return SceneNetwork(), SceneLoss(), SceneExamples(voices, list(noises.values()), rooms, seed)
     voices = [np.concatenate([without_pauses(each) for each in recordings]) for recordings in spoken]
     examples = VoiceExamples(voices, list(noises.values()), rooms, seed)
-    return VoiceNetwork(), MarginSoftmax(len(examples.classes)), examples
+    return VOICES[name](), MarginSoftmax(len(examples.classes)), examples
+
+
+def join_voices(examples: Examples, path: Path) -> None:
+    """Write what the `voice` feature runs: every voice network in one file, in 8 bits."""
+    committee = Committee(load_exported(make(), IN_FULL[name]) for name, make in VOICES.items())
+    quantise(committee, (examples[step][0][:32] for step in range(16)), path)
 
 
 def main() -> None:
@@ -58,8 +65,8 @@ def main() -> None:
         if trainer.step % SAVE_EVERY == 0:
             print(f"step {trainer.step}: loss {np.mean(losses[-SAVE_EVERY:]):.3f}", flush=True)
     export(trainer.average.module, arguments.out or IN_FULL[name])
-    if name == "voice" and not arguments.out:
-        quantise(trainer.average.module, (examples[step][0][:32] for step in range(16)), TRAINED / "voice.onnx")
+    if name in VOICES and not arguments.out:
+        join_voices(examples, TRAINED / "voice.onnx")
 
 
 if __name__ == "__main__":

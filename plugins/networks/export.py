@@ -1,5 +1,6 @@
 """Our networks as ONNX files: in full, to go on training from, and in 8 bits, to run."""
 
+import re
 import tempfile
 import warnings
 from collections.abc import Iterable
@@ -13,7 +14,7 @@ from torch import nn
 from earmark.arrays import Array
 from earmark.plugins.networks.runtime import BANDS
 
-_IN_EIGHT_BITS = ("/spectral/", "/temporal/", "/attention/attention.0/")  # the input's logs and the pooling need more
+_IN_EIGHT_BITS = re.compile("/spectral/|/temporal/|/attention.0/")  # the input's logs and the pooling need more
 
 
 def export(network: nn.Module, path: Path) -> None:
@@ -32,10 +33,11 @@ def export(network: nn.Module, path: Path) -> None:
         )
 
 
-def load_exported(network: nn.Module, path: Path) -> None:
+def load_exported(network: nn.Module, path: Path) -> nn.Module:
     tensors = onnx.load(path).graph.initializer
     weights = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in tensors}
     network.load_state_dict(network.state_dict() | weights)
+    return network
 
 
 class _Batches(quantization.CalibrationDataReader):
@@ -47,7 +49,7 @@ class _Batches(quantization.CalibrationDataReader):
 
 
 def quantise(network: nn.Module, batches: Iterable[Array], path: Path) -> None:
-    """Write the voice network with 8-bit convolutions, whose ranges are those that `batches` of mel powers reach."""
+    """Write a voice network with 8-bit convolutions, whose ranges are those that `batches` of mel powers reach."""
     with tempfile.TemporaryDirectory() as folder:
         export(network, folded := Path(folder, "network.onnx"))
         quantization.quant_pre_process(folded, folded, skip_symbolic_shape=True)
@@ -56,7 +58,7 @@ def quantise(network: nn.Module, batches: Iterable[Array], path: Path) -> None:
             folded,
             path,
             _Batches(batches),
-            nodes_to_quantize=[node.name for node in nodes if node.name.startswith(_IN_EIGHT_BITS)],
+            nodes_to_quantize=[node.name for node in nodes if _IN_EIGHT_BITS.search(node.name)],
             activation_type=quantization.QuantType.QUInt8,
             per_channel=True,
             reduce_range=True,  # or sums overflow on x86 processors without VNNI

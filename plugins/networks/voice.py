@@ -1,38 +1,25 @@
-"""The voice network: mel powers in, a speaker embedding out."""
+"""The voice networks: mel powers in, a speaker embedding out."""
+
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from earmark.plugins.networks.layers import Convolution, Residual, fold_bands, two_views
+from earmark.plugins.networks.layers import Convolution, Pair, Residual, fold_bands, two_views
 from earmark.plugins.networks.runtime import BANDS
 
 WIDTH = 192
 MARGIN = 0.2
 SCALE = 30
-_MAPS = 32
-_CHANNELS = 256
 
 
 class VoiceNetwork(nn.Module):
-    def __init__(self) -> None:
+    """`spectral` layers over bands and time, `temporal` ones that give 512 channels, then attentive pooling."""
+
+    def __init__(self, spectral: Sequence[nn.Module], temporal: Sequence[nn.Module]) -> None:
         super().__init__()
-        self.spectral = nn.Sequential(
-            Convolution(2, _MAPS, (5, 5), (2, 2)),
-            nn.ReLU(),
-            Convolution(_MAPS, _MAPS, (3, 3), (2, 1)),
-            nn.ReLU(),
-            *(Residual(_MAPS, _MAPS, (3, 3), (3, 3)) for _ in range(2)),
-            Convolution(_MAPS, 2 * _MAPS, (3, 3), (2, 1)),
-            nn.ReLU(),
-        )
-        self.temporal = nn.Sequential(
-            Convolution(2 * _MAPS * BANDS // 8, _CHANNELS),
-            nn.ReLU(),
-            *(Residual(_CHANNELS, _CHANNELS, (1, 3), (1, 1), gap) for gap in (1, 2, 3)),
-            Convolution(_CHANNELS, 512),
-            nn.ReLU(),
-        )
+        self.spectral, self.temporal = nn.Sequential(*spectral), nn.Sequential(*temporal)
         self.attention = nn.Sequential(Convolution(512, 64), nn.Tanh(), nn.Conv2d(64, 8, 1))
         self.embedding = nn.Sequential(
             nn.BatchNorm1d(1024),
@@ -51,6 +38,45 @@ class VoiceNetwork(nn.Module):
         mean = (weights * values).sum(1)
         deviation = ((weights * values * values).sum(1) - mean * mean).clamp(min=1e-4).sqrt()
         return self.embedding.forward(torch.cat([mean, deviation], 1).flatten(1))
+
+
+def tdnn() -> VoiceNetwork:
+    """Most of its weights are in time-delay layers, which see all bands at once."""
+    spectral = [*_narrowing(2, 32, (5, 5), (2, 2)), *_narrowing(32, 32), *_blocks(32, 2), *_narrowing(32, 64)]
+    delays = [Residual(256, 256, (1, 3), (1, 1), gap) for gap in (1, 2, 3)]
+    return VoiceNetwork(
+        spectral, [Convolution(64 * BANDS // 8, 256), nn.ReLU(), *delays, Convolution(256, 512), nn.ReLU()]
+    )
+
+
+def resnet() -> VoiceNetwork:
+    """Most of its weights are in two-dimensional layers, which treat all bands alike."""
+    spectral = [
+        *_narrowing(2, 32, (5, 5), (2, 2)),
+        *(*_narrowing(32, 32), *_blocks(32, 1)),
+        *(*_narrowing(32, 64, stride=(2, 2)), *_blocks(64, 3)),
+        *(*_narrowing(64, 128), *_blocks(128, 1)),
+    ]
+    return VoiceNetwork(spectral, [Convolution(128 * BANDS // 16, 512), nn.ReLU()])
+
+
+def _narrowing(inputs: int, outputs: int, kernel: Pair = (3, 3), stride: Pair = (2, 1)) -> list[nn.Module]:
+    return [Convolution(inputs, outputs, kernel, stride), nn.ReLU()]
+
+
+def _blocks(maps: int, count: int) -> list[nn.Module]:
+    return [Residual(maps, maps, (3, 3), (3, 3)) for _ in range(count)]
+
+
+class Committee(nn.Module):
+    """Joins the embeddings of networks that were trained apart, so that a cosine is the mean of theirs."""
+
+    def __init__(self, networks: Iterable[nn.Module]) -> None:
+        super().__init__()
+        self.networks = nn.ModuleList(networks)
+
+    def forward(self, powers: Tensor) -> Tensor:
+        return torch.cat([functional.normalize(network(powers)) for network in self.networks], 1)
 
 
 class MarginSoftmax(nn.Module):
