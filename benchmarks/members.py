@@ -23,6 +23,7 @@ from earmark.learning.store import Person, Store
 from earmark.manifest import read_manifest
 from earmark.plugins.fusion.ranks import WeightedBorda
 from earmark.registry import default_registry
+from earmark.speech import gather_speech
 
 
 def choices(identifier: Identifier, heard: Observation) -> dict[str, int]:
@@ -48,7 +49,10 @@ def main() -> None:
     ensemble, rates = Ensemble(Setup("default"), default_registry()), defaultdict(list)
     for folder in sorted((data / "sets").iterdir()):
         speakers = read_manifest(folder / "enrol")
-        people = [Person(n, each.name, None, list(map(read, each.files)).copy) for n, each in enumerate(speakers)]
+        people = []
+        for number, speaker in enumerate(speakers):
+            audio = list(map(read, speaker.files))
+            people.append(Person(number, speaker.name, None, audio.copy, gather_speech(ensemble.estimator, audio)[1]))
         preparation = Preparation(ensemble, people, Store(ensemble.trained))
         identifier, right, clean = preparation.identifier(), defaultdict(list), []
         for row, samples in trials.trials(data, folder.name):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from earmark.arrays import Array, Arrays, softmax, unit
+from earmark.arrays import Array, Arrays, softmax
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import Audio, blocks
 from earmark.contracts import Probe
@@ -94,19 +94,17 @@ class Identifier:
         models: Sequence[Arrays],
         calibrations: Array,
         confidence: Confidence | None,
-        local: Array,
+        says: Array,
         allowances: Array,
         rules: RuleSet,
         stranger_rate: float,
     ) -> None:
-        """`local` marks the members that were calibrated on these very people, while `confidence` was not.
+        """`says`, (2, members), weighs the ratios that pass through `confidence`, and those that are added to it.
         `allowances`, (members, speakers, quality), add to the ratios of those who enrolled briefly."""
         self.ensemble, self.names, self.rules = ensemble, names, rules
         self._groups, self._models, self._calibrations, self._confidence = groups, models, calibrations, confidence
-        sides = evidence_shares(ensemble.members) * np.array([~local, local])
-        self._shares = sides / sides.sum(1, keepdims=True).clip(1e-12)
-        # Of length one, not of sum one: the two sides err differently, and their mean would be too modest.
-        self._says = unit(sides.sum(1))
+        self._says = says.sum(1)
+        self._shares = says / self._says[:, None].clip(1e-12)
         self._allowances, self._everyone = allowances, np.arange(len(names))
         # Members that can only compare the enrolled with one another cannot vouch for anyone.
         self.threshold = confidence.threshold(stranger_rate, len(names)) if confidence else float(stranger_rate < 1)
@@ -156,7 +154,7 @@ class Identifier:
     def _probabilities(self, ratios: Array, clip_quality: Array) -> Array:
         if self._confidence is None:
             return 0.5 * softmax(ratios.mean(0))
-        # The confidence allows for how alike a household sounds. A local member's calibration has done so already.
+        # The confidence allows for how alike a household sounds. A calibration on the gallery has done so already.
         general, local = self._shares @ ratios
         return posteriors(self._says @ [self._confidence.ratios(general, clip_quality), local])
 

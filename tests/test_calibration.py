@@ -121,3 +121,18 @@ def test_a_new_member_that_knows_nothing_hardly_moves_the_confidence(tmp_path):
         before = odds(gallery)
         gallery.rebuild(tmp_path / "more.toml")
         assert odds(gallery) == pytest.approx(before, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("member", "says"),
+    [
+        ('{ feature = "voice", classifier = { name = "cosine", cuts = 8 } }', [2 / 5**0.5, 1 / 5**0.5]),
+        ('{ feature = "mfcc", classifier = { name = "gmm", components = 4 } }', [2 / 3, 1 / 3]),
+    ],
+    ids=["no background", "a background from the gallery"],
+)
+def test_a_member_whose_background_has_heard_the_household_gets_no_extra_say(gallery, tmp_path, member, says):
+    """The preset's weights sum to 1, and a new member's is 0.5."""
+    (tmp_path / "more.toml").write_text(f'extends = "default"\nmembers.new = {member}')
+    gallery.rebuild(tmp_path / "more.toml")
+    assert gallery.identifier()._says == pytest.approx(says)

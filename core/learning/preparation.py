@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -50,8 +51,7 @@ class Preparation:
         groups = self.groups()
         self._load(ensemble.members)
         calibrations = np.array([self.calibration(member) for member in ensemble.members])
-        calibrated = [member for member in ensemble.members if self.is_calibrated(member)]
-        trained = self._trained_confidence(calibrated)
+        trained = self._trained_confidence([member for member in ensemble.members if self.is_calibrated(member)])
         return Identifier(
             ensemble,
             names=[person.name for person in self.people],
@@ -59,7 +59,7 @@ class Preparation:
             models=self.joined(ensemble.members),
             calibrations=calibrations,
             confidence=trained or self._rehearsed_confidence(calibrations),
-            local=np.array([trained is not None and member not in calibrated for member in ensemble.members]),
+            says=self._says(beforehand=trained is not None),
             allowances=np.array([self._allowances(member) for member in ensemble.members]),
             rules=RuleSet(ensemble.rule_files, ensemble.weights, self.store, ensemble.noise),
             stranger_rate=ensemble.config.stranger_rate if stranger_rate is None else stranger_rate,
@@ -110,6 +110,17 @@ class Preparation:
 
         found = self.store.pretrained(f"calibration.{member.recipe}")
         return (found or self.store.shared(f"calibration.{self._key(member)}", fit))["member"]
+
+    def _says(self, *, beforehand: bool) -> Array:
+        """For `Identifier`. If the confidence was fitted `beforehand`, members calibrated here stand apart from it."""
+        members = self.ensemble.members
+        local = np.array([beforehand and not self.is_calibrated(member) for member in members])
+        says = evidence_shares(members) * np.array([~local, local])
+        # The two sides err differently, so their mean is too modest. But a background model that has heard the
+        # household flatters its member's rehearsal, and then the modesty is needed.
+        if local.any() and all(map(self.is_independent, compress(members, local))):
+            return says / np.linalg.norm(says.sum(1))
+        return says
 
     def _allowances(self, member: Member) -> Array:
         """(people, quality). Only a corpus has the speakers to learn an allowance from."""
