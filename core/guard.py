@@ -1,7 +1,6 @@
 """Calls into plugins, made so that a fault names the plugin."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -11,17 +10,21 @@ from earmark.errors import EarmarkError, PluginError
 _REMEDY = "mend it or leave it out"
 
 
-@contextmanager
-def blame(plugin: object) -> Iterator[None]:
-    try:
-        yield
-    except EarmarkError:
-        raise
-    except Exception as error:
-        hint = ""
-        if feature := getattr(plugin, "feature", None):
-            hint = f" (it was reading {feature}; if you have edited either, run `earmark rebuild`)"
-        raise PluginError(f"{plugin} failed with {in_one_line(error)}{hint}; {_REMEDY}") from error
+class blame:
+    """A context in which a fault is the plugin's. A class, since a generator costs the hot path much more."""
+
+    def __init__(self, plugin: object) -> None:
+        self._plugin = plugin
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, EarmarkError):
+            hint = ""
+            if feature := getattr(self._plugin, "feature", None):
+                hint = f" (it was reading {feature}; if you have edited either, run `earmark rebuild`)"
+            raise PluginError(f"{self._plugin} failed with {in_one_line(error)}{hint}; {_REMEDY}") from error
 
 
 def in_one_line(error: BaseException) -> str:
@@ -31,7 +34,9 @@ def in_one_line(error: BaseException) -> str:
 def checked(plugin: object, output: object, shape: tuple[int | None, ...]) -> Array:
     """`output` as a finite array of this shape, in which None stands for any length but zero."""
     array = np.asarray(output)
-    fits = array.ndim == len(shape) and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True))
+    fits = array.shape == shape or (
+        array.ndim == len(shape) and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True))
+    )
     if not fits or not array.size:
         expected = str(shape).replace("None", "any")
         got = "None" if output is None else f"shape {array.shape}"

@@ -73,7 +73,8 @@ def fit_allowance(calibration: Array, scores: Array, truth: Array, qualities: Ar
 
     def cost(allowance: Array) -> tuple[float, Array]:
         loss, errors = _cross_entropy(ratios + (qualities @ allowance)[:, None], truth)
-        return loss + 0.5 * allowance @ allowance / len(scores), errors.sum(1) @ qualities + allowance / len(scores)
+        ridge = allowance / len(scores)
+        return loss + 0.5 * float(ridge @ allowance), errors.sum(1) @ qualities + ridge
 
     return _minimise(cost, np.zeros(4))
 

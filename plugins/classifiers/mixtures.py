@@ -47,7 +47,7 @@ class Mixtures:
 
     def joint(self, frames: Array, bank: int | slice) -> Array:
         """(frames, components): the log of each component's weight times its density. A slice adds a first axis."""
-        return np.hstack([frames, frames * frames]) @ self._matrix[bank] + self._constant[bank]
+        return np.concatenate([frames, frames * frames], 1) @ self._matrix[bank] + self._constant[bank]
 
     def likeliest(self, frames: Array) -> int:
         """The bank that fits best, judged by the top component of at most 32 frames."""

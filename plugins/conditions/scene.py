@@ -5,7 +5,7 @@ from pydantic import BaseModel
 
 from earmark import Clip, ConditionEstimator, Hearing
 from earmark.arrays import Array, sigmoid
-from earmark.plugins.networks.runtime import CLEAN_SNR_DB, FRAMES_PER_STEP, TRAINED, Network, mel_powers, windows
+from earmark.plugins.networks.runtime import CLEAN_SNR_DB, FRAMES_PER_STEP, TRAINED, Network, mel_powers_of, windows
 
 _GROUPS = np.repeat(np.eye(10, dtype=np.float32), 8, axis=0)  # mel bands, eight at a time
 
@@ -23,13 +23,13 @@ class SceneEstimator(ConditionEstimator):
         return self.network.digest
 
     def estimate(self, clip: Clip, pause: Clip | None = None) -> Hearing:
-        powers = mel_powers(clip.spectrum)
-        log_odds, snr_by_step = np.hstack([self.network(window) for window in windows(powers, 320)])
+        powers = mel_powers_of(clip)
+        log_odds, snr_by_step = np.concatenate([self.network(window) for window in windows(powers, 320)], 1)
         spoken = sigmoid(log_odds)
         snr_db = 10 * float(snr_by_step @ (spoken + 1e-6) / (spoken + 1e-6).sum())
         speech = np.repeat(spoken, FRAMES_PER_STEP)[: len(powers)]
         if pause is not None and pause.level and pause.seconds >= 0.2:
-            powers, snr_db = mel_powers(pause.spectrum), _measured_snr(clip, speech, pause)
+            powers, snr_db = mel_powers_of(pause), _measured_snr(clip, speech, pause)
         snr_db = min(snr_db, CLEAN_SNR_DB)
         return Hearing(speech, snr_db, noise_signature(powers, snr_db))
 

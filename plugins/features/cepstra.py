@@ -32,8 +32,8 @@ class CepstrumOptions(Options):
 
 def with_deltas(frames: Array) -> Array:
     """Append the least-squares slope over five frames; the ends repeat."""
-    padded = np.concatenate([frames[[0, 0]], frames, frames[[-1, -1]]])
-    return np.hstack([frames, (padded[3:-1] - padded[1:-3] + 2 * (padded[4:] - padded[:-4])) / 10])
+    padded = np.concatenate([frames[:1], frames[:1], frames, frames[-1:], frames[-1:]])
+    return np.concatenate([frames, (padded[3:-1] - padded[1:-3] + 2 * (padded[4:] - padded[:-4])) / 10], 1)
 
 
 def floored_log(powers: Array) -> Array:

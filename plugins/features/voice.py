@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from earmark import Clip, Feature
 from earmark.arrays import Array, mean_direction
-from earmark.plugins.networks.runtime import TRAINED, Network, mel_powers, windows
+from earmark.plugins.networks.runtime import TRAINED, Network, mel_powers_of, windows
 
 
 class VoiceEmbedding(Feature):
@@ -21,4 +21,4 @@ class VoiceEmbedding(Feature):
         return self.network.digest
 
     def extract(self, clip: Clip) -> Array:
-        return mean_direction([self.network(window) for window in windows(mel_powers(clip.spectrum), 400)])
+        return mean_direction([self.network(window) for window in windows(mel_powers_of(clip), 400)])

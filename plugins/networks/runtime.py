@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from earmark import Clip
 from earmark.arrays import Array
 from earmark.plugins.features.filterbanks import mel_filterbank
 
@@ -19,6 +20,13 @@ TRAINED = Path(__file__).parents[1] / "trained"
 
 def mel_powers(spectrum: Array) -> Array:
     return spectrum @ mel_filterbank(bands=BANDS, low_hz=40, high_hz=7600)
+
+
+def mel_powers_of(clip: Clip) -> Array:
+    """Computed once, for the scene network and the voice networks."""
+    if mel_powers not in clip.features:
+        clip.features[mel_powers] = mel_powers(clip.spectrum)
+    return clip.features[mel_powers]
 
 
 class Network:
