@@ -85,7 +85,7 @@ def test_shifting_the_pitch_leaves_the_formants(ratio):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", ["voice-resnet", "scene"])
+@pytest.mark.parametrize("name", ["voice-tdnn", "voice-resnet", "scene"])
 def test_training_resumes_exactly(data, tmp_path, monkeypatch, name):
     import torch
 

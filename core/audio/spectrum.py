@@ -1,6 +1,7 @@
 """The sample rate, the frame grid and the one power spectrum that all features share."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from earmark.arrays import Array
 
@@ -26,12 +27,9 @@ def power_spectrum(samples: Array) -> Array:
     """Pre-emphasis, Hamming window, FFT: (..., samples) float32 -> (..., frames, 257)."""
     from scipy.fft import rfft  # a quarter of a second to import, which listing names need not pay
 
-    emphasised = np.zeros(samples.shape, samples.dtype)
+    emphasised = np.zeros_like(samples)
     np.subtract(samples[..., 1:], PRE_EMPHASIS * samples[..., :-1], out=emphasised[..., 1:])
-    strides = *emphasised.strides[:-1], HOP * samples.itemsize, samples.itemsize
-    frames = np.ndarray(
-        (*emphasised.shape[:-1], frame_count(samples.shape[-1]), FRAME), samples.dtype, emphasised, 0, strides
-    )
+    frames = sliding_window_view(emphasised, FRAME, axis=-1)[..., ::HOP, :]
     bins = rfft(frames * _WINDOW, overwrite_x=True)
     return bins.real**2 + bins.imag**2
 

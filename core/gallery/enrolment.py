@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class Take:
     speech: Array
     seconds: float
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return recording_digest(self.pcm)
 

@@ -35,12 +35,16 @@ def _minimise(cost: Callable[[Array], tuple[float, Array]], start: Array) -> Arr
     return minimize(cost, start, jac=True, method="L-BFGS-B").x
 
 
-def _cross_entropy(ratios: Array, truth: Array) -> tuple[float, Array]:
+def _cross_entropy(truth: Array, speakers: int) -> Callable[[Array], tuple[float, Array]]:
     """The loss of (probes, speakers) ratios, in which right and wrong speakers count half each, and its gradient."""
-    is_target = truth[:, None] == np.arange(ratios.shape[1])
+    is_target = truth[:, None] == np.arange(speakers)
     balance = np.where(is_target, 0.5 / max(1, is_target.sum()), 0.5 / max(1, (~is_target).sum()))
-    loss = (balance * np.logaddexp(0, np.where(is_target, -ratios, ratios))).sum()
-    return float(loss), balance * (sigmoid(ratios) - is_target)
+
+    def loss_of(ratios: Array) -> tuple[float, Array]:
+        loss = (balance * np.logaddexp(0, np.where(is_target, -ratios, ratios))).sum()
+        return float(loss), balance * (sigmoid(ratios) - is_target)
+
+    return loss_of
 
 
 def fit_member(scores: Array, truth: Array, qualities: Array) -> Array:
@@ -49,12 +53,13 @@ def fit_member(scores: Array, truth: Array, qualities: Array) -> Array:
     `scores` is (probes, speakers); `truth` holds each probe's column, or -1 for a stranger. The slope
     is an exponential, so that calibration never changes a member's ranking.
     """
+    loss_of = _cross_entropy(truth, scores.shape[1])
     centre, spread = float(scores.mean()), float(scores.std()) or 1.0
     standard, ridge = (scores - centre) / spread, np.array([0.1, 1, 1, 1] * 2) / len(scores)
 
     def cost(flat: Array) -> tuple[float, Array]:
         scaled = np.exp((qualities @ flat[:4]).clip(-20, 20))[:, None] * standard
-        loss, errors = _cross_entropy(scaled + (qualities @ flat[4:])[:, None], truth)
+        loss, errors = loss_of(scaled + (qualities @ flat[4:])[:, None])
         gradient = np.concatenate([(errors * scaled).sum(1) @ qualities, errors.sum(1) @ qualities])
         return loss + 0.5 * ridge @ flat**2, gradient + ridge * flat
 
@@ -67,12 +72,13 @@ def fit_allowance(calibration: Array, scores: Array, truth: Array, qualities: Ar
 
     A model of a few seconds fits its owner less well than a full one does, so the same score says more.
     """
+    loss_of = _cross_entropy(truth, scores.shape[1])
     ratios = np.concatenate(
         [log_ratios(row[None], calibration[None], q) for row, q in zip(scores, qualities, strict=True)]
     )
 
     def cost(allowance: Array) -> tuple[float, Array]:
-        loss, errors = _cross_entropy(ratios + (qualities @ allowance)[:, None], truth)
+        loss, errors = loss_of(ratios + (qualities @ allowance)[:, None])
         ridge = allowance / len(scores)
         return loss + 0.5 * float(ridge @ allowance), errors.sum(1) @ qualities + ridge
 

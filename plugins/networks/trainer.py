@@ -1,4 +1,4 @@
-"""The training loop of both networks: seeded, and resumable from a checkpoint."""
+"""The training loop of every network: seeded, and resumable from a checkpoint."""
 
 from collections.abc import Iterator
 from pathlib import Path
