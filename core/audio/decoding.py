@@ -46,7 +46,7 @@ def _decode(file: BinaryIO, source: str) -> Iterator[tuple[Array, int]]:
 
     seconds = 0.0
     try:
-        with av.open(_Nameless(file), "r", container_options=_LOCAL_ONLY, metadata_errors="ignore") as container:
+        with av.open(_Nameless(file), "r", container_options=_LOCAL_ONLY) as container:
             if not container.streams.audio:
                 raise AudioError(f"{source}: it has no sound track; give a recording")
             stream = container.streams.audio[0]
