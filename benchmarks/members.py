@@ -15,15 +15,15 @@ import numpy as np
 
 from earmark import Clip, Probe
 from earmark.audio.entrance import read
-from earmark.config import Setup
-from earmark.ensemble import Ensemble
-from earmark.identifier import Identifier, Observation
-from earmark.learning.preparation import Preparation
-from earmark.learning.store import Person, Store
-from earmark.manifest import read_manifest
+from earmark.audio.manifest import read_manifest
+from earmark.config.ensemble import Ensemble
+from earmark.config.schema import Setup
+from earmark.fitting.preparation import Preparation
+from earmark.fitting.store import Person, Store
+from earmark.plugin.registry import default_registry
 from earmark.plugins.fusion.ranks import WeightedBorda
-from earmark.registry import default_registry
-from earmark.speech import gather_speech
+from earmark.scoring.identifier import Identifier, Observation
+from earmark.scoring.voice_activity import gather_speech
 
 
 def choices(identifier: Identifier, heard: Observation) -> dict[str, int]:

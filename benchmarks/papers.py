@@ -23,21 +23,21 @@ import tomli_w
 from earmark.arrays import Array
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import blocks, read
+from earmark.audio.manifest import read_manifest
 from earmark.cli.console import progress
-from earmark.config import Setup
-from earmark.contracts import Fusion, Probe
-from earmark.ensemble import Ensemble
+from earmark.config.ensemble import Ensemble
+from earmark.config.schema import Setup
 from earmark.evaluation.drawing import add_legend, canvas, draw_rates, panels
 from earmark.evaluation.statistics import Estimate, difference
-from earmark.identifier import Identifier, Observation, Verdict
-from earmark.learning.preparation import Preparation
-from earmark.learning.store import Person, Store
-from earmark.learning.training import Corpus, save_trained, train_backgrounds
-from earmark.manifest import read_manifest
+from earmark.fitting.preparation import Preparation
+from earmark.fitting.store import Person, Store
+from earmark.fitting.training import Corpus, save_trained, train_backgrounds
+from earmark.plugin.contracts import Fusion, Probe
+from earmark.plugin.registry import default_registry
 from earmark.plugins.fusion.ranks import WeightedBorda
 from earmark.plugins.fusion.scores import WeightedScore
-from earmark.registry import default_registry
-from earmark.speech import Speech, find_speech
+from earmark.scoring.identifier import Identifier, Observation, Verdict
+from earmark.scoring.voice_activity import Speech, find_speech
 
 DOCS = Path(__file__).parent.parent / "docs"
 MEMBERS = ("mfcc-gmm", "gfcc-gmm", "mfcc-svm", "gfcc-svm")

@@ -31,9 +31,9 @@ import soundfile
 import earmark
 from earmark.arrays import Array
 from earmark.audio.entrance import read
+from earmark.audio.manifest import read_manifest
 from earmark.audio.spectrum import SAMPLE_RATE
 from earmark.gallery.enrolment import to_pcm
-from earmark.manifest import read_manifest
 
 Rows = Iterator[tuple[str, str]]
 

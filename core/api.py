@@ -1,7 +1,7 @@
 """The names that `import earmark` offers."""
 
 from earmark.audio.clip import Clip
-from earmark.contracts import Classifier, ConditionEstimator, Feature, Fusion, Gate, Hearing, Options, Probe
+from earmark.audio.voice import Voice
 from earmark.errors import (
     AudioError,
     ConfigError,
@@ -16,10 +16,10 @@ from earmark.errors import (
 )
 from earmark.gallery.enrolment import Enrolment
 from earmark.gallery.gallery import Gallery
-from earmark.hooks import hookimpl
-from earmark.registry import Registry, register
+from earmark.plugin.contracts import Classifier, ConditionEstimator, Feature, Fusion, Gate, Hearing, Options, Probe
+from earmark.plugin.hooks import hookimpl
+from earmark.plugin.registry import Registry, register
 from earmark.result import Candidate, Conditions, Reason, Result, Vote
-from earmark.voice import Voice
 
 __all__ = [
     "AudioError",

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from earmark.config import StrPath
+from earmark.documents import StrPath
 from earmark.errors import AudioError, ConfigError
 from earmark.gallery.gallery import Gallery
 from earmark.result import Result

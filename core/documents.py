@@ -1,5 +1,6 @@
 """The files that people write and read, with errors that name the file and the key."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from earmark.errors import ConfigError, EarmarkError, choices
 
+StrPath = str | os.PathLike[str]
 Model = TypeVar("Model", bound=BaseModel)
 
 

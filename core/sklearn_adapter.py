@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from earmark import contracts
 from earmark.arrays import Array, Arrays
-from earmark.contracts import Classifier, Probe
+from earmark.audio.voice import Voice
 from earmark.errors import PluginError
-from earmark.voice import Voice
+from earmark.plugin import contracts
+from earmark.plugin.contracts import Classifier, Probe
 
 _LEAST_PROBABILITY = 1e-4  # trees and neighbours give exact zeros
 

@@ -12,13 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 from earmark.arrays import Array
 from earmark.audio.entrance import Audio, read
 from earmark.audio.spectrum import SAMPLE_RATE
-from earmark.config import Setup, StrPath
-from earmark.ensemble import Ensemble
+from earmark.config.ensemble import Ensemble
+from earmark.config.schema import Setup
+from earmark.documents import StrPath
 from earmark.errors import AudioError, EnrolmentError
-from earmark.identifier import Identifier
-from earmark.learning.preparation import Preparation
-from earmark.learning.store import Person, Store
-from earmark.registry import default_registry
+from earmark.fitting.preparation import Preparation
+from earmark.fitting.store import Person, Store
+from earmark.plugin.registry import default_registry
+from earmark.scoring.identifier import Identifier
 
 
 class SpeakerClassifier(ClassifierMixin, BaseEstimator):

@@ -11,27 +11,26 @@ import numpy as np
 
 from earmark.arrays import Array
 from earmark.audio.clip import Clip
+from earmark.audio.manifest import read_manifest
 from earmark.audio.scenes import Scene
 from earmark.audio.spectrum import SAMPLE_RATE, to_samples
-from earmark.config import StrPath
-from earmark.documents import word, write_file
-from earmark.ensemble import Ensemble
+from earmark.config.ensemble import Ensemble
+from earmark.documents import StrPath, word, write_file
 from earmark.errors import AudioError, ConfigError, EarmarkWarning, GalleryError, ManifestError, choices
 from earmark.evaluation.plan import Noises, checked_seed, parse_noises
 from earmark.evaluation.statistics import difference
 from earmark.evaluation.trials import open_clip
+from earmark.fitting import rehearsal
+from earmark.fitting.preparation import Preparation, spread
+from earmark.fitting.store import Person, Store
 from earmark.fuzzy.files import RuleFile, toml_files
 from earmark.fuzzy.fitting import Case, fit_rules, starting_rules
 from earmark.fuzzy.inference import RuleSet, never_picked
 from earmark.fuzzy.writing import to_toml
 from earmark.gallery.gallery import Gallery
-from earmark.identifier import Identifier, Observation
-from earmark.learning import rehearsal
-from earmark.learning.preparation import Preparation, spread
-from earmark.learning.store import Person, Store
-from earmark.manifest import read_manifest
 from earmark.progress import Progress, silent
-from earmark.speech import SHORTEST_SECONDS, gather_speech
+from earmark.scoring.identifier import Identifier, Observation
+from earmark.scoring.voice_activity import SHORTEST_SECONDS, gather_speech
 
 Labelled = Sequence[tuple[int, Array]]
 """Speech, each with its speaker's place in `Identifier.names`."""

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from earmark import rules
-from earmark.contracts import Plugin
-from earmark.hooks import hookimpl
+from earmark.plugin.contracts import Plugin
+from earmark.plugin.hooks import hookimpl
 
 
 @hookimpl

@@ -9,7 +9,7 @@ from conftest import speech
 
 import earmark
 from earmark.audio.acoustics import mix, white_noise
-from earmark.learning.calibration import (
+from earmark.scoring.calibration import (
     brevity,
     fit_allowance,
     fit_confidence,

@@ -6,11 +6,11 @@ import pytest
 from conftest import NAMES, recording
 
 from earmark import ConfigError, Gallery, Registry
-from earmark.config import Setup
-from earmark.ensemble import Ensemble
+from earmark.config.ensemble import Ensemble
+from earmark.config.schema import Setup
+from earmark.plugin.registry import default_registry
 from earmark.plugins.conditions.scene import SceneEstimator
-from earmark.plugins.refit import keys_in_use
-from earmark.registry import default_registry
+from recipes.refit import keys_in_use
 
 MINIMAL = 'fusion = "sum"\n[members.a]\nfeature = "mfcc"\nclassifier = "gmm"\n'
 

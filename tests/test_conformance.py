@@ -10,12 +10,12 @@ import pydantic
 import pytest
 
 import earmark
-from earmark.contracts import KINDS
+from earmark.plugin.contracts import KINDS
 from earmark.plugins.conditions.scene import SceneEstimator
 from earmark.plugins.features.cepstra import MFCC
 from earmark.plugins.fusion.scores import WeightedScore
 from earmark.plugins.gates.linear import LinearGate
-from earmark.speech import gather_speech
+from earmark.scoring.voice_activity import gather_speech
 from earmark.testing import Subject, SyntheticSpeaker, checks_for, conformance
 
 # Features that need a model are checked where their model is made.

@@ -12,7 +12,7 @@ from conftest import NAMES, recording, speech
 
 import earmark
 from earmark.audio.acoustics import street_noise
-from earmark.registry import default_registry
+from earmark.plugin.registry import default_registry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

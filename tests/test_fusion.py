@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from earmark.registry import default_registry
+from earmark.plugin.registry import default_registry
 
 POSTERIORS = np.array([[0.5, 0.3, 0.2], [0.1, 0.6, 0.3], [0.4, 0.25, 0.35]])
 WEIGHTS = np.array([1.0, 0.5, 0.25])

@@ -13,9 +13,9 @@ from conftest import DATA, NAMES, recording, speech
 
 import earmark
 from earmark import ConfigError, EarmarkWarning, EnrolmentError, Gallery, GalleryError, Reason, limits
+from earmark.audio.manifest import read_manifest
 from earmark.audio.scenes import Scene
 from earmark.gallery.database import Database, RecordingRow
-from earmark.manifest import read_manifest
 
 RATE = 16000
 pytestmark = pytest.mark.filterwarnings("error::earmark.EarmarkWarning")

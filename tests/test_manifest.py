@@ -4,7 +4,7 @@ import random
 import pytest
 
 from earmark import EarmarkWarning, ManifestError
-from earmark.manifest import Speaker, audio_files, read_manifest
+from earmark.audio.manifest import Speaker, audio_files, read_manifest
 from earmark.names import to_cell
 
 CLEAN = 'file,speaker,gender\nz/1.wav,Zoë,female\nli.wav,"Li, Ming",\nz/2.wav,Zoë,female\n'

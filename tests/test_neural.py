@@ -17,10 +17,10 @@ import tomli
 from conftest import NAMES, recording, speech
 
 import earmark
-from earmark.config import preset_text
+from earmark.config.schema import preset_text
+from earmark.plugin.registry import default_registry
 from earmark.plugins.features.kaldi import kaldi_fbank
 from earmark.plugins.features.onnx_embedding import OnnxEmbedding
-from earmark.registry import default_registry
 from earmark.testing import Subject, checks_for
 
 PRESET = preset_text("neural", default_registry())

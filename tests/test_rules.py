@@ -10,11 +10,11 @@ import simpful
 from conftest import recording
 
 import earmark
+from earmark.fitting.store import Store
 from earmark.fuzzy.files import Detect, RuleFile, parse_rule_set
 from earmark.fuzzy.fitting import SECONDS, SNR_DB, WEIGHT
 from earmark.fuzzy.inference import Mamdani, RuleSet
 from earmark.fuzzy.writing import to_toml
-from earmark.learning.store import Store
 
 GOOD = """\
 members = ["voice", "gfcc"]

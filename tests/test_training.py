@@ -12,11 +12,11 @@ from conftest import NAMES, recording, speech
 from earmark import Gallery
 from earmark.arrays import unit
 from earmark.audio import acoustics
+from earmark.audio.manifest import read_manifest
 from earmark.audio.spectrum import power_spectrum
-from earmark.learning.training import Corpus
-from earmark.manifest import read_manifest
+from earmark.fitting.training import Corpus
 from earmark.plugins.networks.runtime import TRAINED, Network, mel_powers
-from earmark.plugins.networks.voice_examples import shift_pitch
+from recipes.networks.voice_examples import shift_pitch
 
 CONFIG = """
 fusion = "weighted-borda"
@@ -109,7 +109,7 @@ def test_the_full_weights_are_the_network_that_training_defines(name):
     import torch
 
     from earmark.plugins.networks import export, scene
-    from earmark.plugins.networks.__main__ import IN_FULL, VOICES
+    from recipes.networks.__main__ import IN_FULL, VOICES
 
     network = export.load_exported(VOICES.get(name, scene.SceneNetwork)(), IN_FULL[name])
     powers = mel_powers(power_spectrum(speech("cori", "probe")))

@@ -11,11 +11,11 @@ import earmark
 from earmark import tuning
 from earmark.audio import acoustics
 from earmark.cli.demo import NAMES
-from earmark.config import preset_text
+from earmark.config.schema import preset_text
+from earmark.fitting.store import Store
 from earmark.fuzzy.fitting import Case, fit_rules, starting_rules
 from earmark.fuzzy.inference import Mamdani
 from earmark.fuzzy.writing import to_toml
-from earmark.learning.store import Store
 from earmark.plugins.fusion.ranks import WeightedBorda
 from earmark.plugins.fusion.scores import WeightedScore
 

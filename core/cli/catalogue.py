@@ -9,7 +9,7 @@ from earmark.cli.console import AsJson, plain, print_table
 from earmark.errors import PluginError
 
 if TYPE_CHECKING:
-    from earmark.registry import Entry
+    from earmark.plugin.registry import Entry
 
 
 def plugins(
@@ -17,7 +17,7 @@ def plugins(
     as_json: AsJson = False,
 ) -> None:
     """List the plugins with their options, and any that failed to load."""
-    from earmark.registry import default_registry
+    from earmark.plugin.registry import default_registry
 
     registry = default_registry()
     found = sorted((_describe(entry) for entry in registry.entries), key=lambda each: (each["kind"], each["name"]))
@@ -55,7 +55,7 @@ def _describe(entry: "Entry") -> dict[str, Any]:
 
 def config(preset: Annotated[str, typer.Argument(help="default, neural, paper or telephone.")] = "default") -> None:
     """Print a preset, as a start for a config of your own."""
-    from earmark.config import preset_text
-    from earmark.registry import default_registry
+    from earmark.config.schema import preset_text
+    from earmark.plugin.registry import default_registry
 
     print(preset_text(preset, default_registry()), end="")

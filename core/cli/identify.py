@@ -16,7 +16,7 @@ from earmark.names import to_cell
 from earmark.result import Result
 
 if TYPE_CHECKING:
-    from earmark.identifier import Identifier
+    from earmark.scoring.identifier import Identifier
 
 Printer = Callable[[str, Result | AudioError], None]
 
@@ -36,8 +36,8 @@ def identify(
     ] = None,
 ) -> None:
     """Name the speaker of each recording, or say that the voice is unknown."""
+    from earmark.audio.manifest import audio_files
     from earmark.batch import identify_files
-    from earmark.manifest import audio_files
 
     if as_csv and (as_json or explain):
         raise typer.BadParameter("--csv goes with neither --json nor --explain")

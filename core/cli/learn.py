@@ -62,11 +62,11 @@ def train(
 ) -> None:
     """Make background models and calibration from a corpus, and a config that uses them."""
     from earmark.audio.entrance import read
-    from earmark.config import Setup
-    from earmark.ensemble import Ensemble
-    from earmark.learning import training
-    from earmark.manifest import audio_files, read_manifest
-    from earmark.registry import default_registry
+    from earmark.audio.manifest import audio_files, read_manifest
+    from earmark.config.ensemble import Ensemble
+    from earmark.config.schema import Setup
+    from earmark.fitting import training
+    from earmark.plugin.registry import default_registry
 
     if not overwrite and any((out / name).exists() for name in ("config.toml", "background", "rules")):
         raise ConfigError(f"{out}: it already holds a config, models or rules; choose another, or pass --overwrite")

@@ -37,7 +37,7 @@ def enroll(
     config: ConfigName = None,
 ) -> None:
     """Add people to a gallery, or more of their speech. A missing gallery is created."""
-    from earmark.manifest import Speaker, audio_files, read_manifest
+    from earmark.audio.manifest import Speaker, audio_files, read_manifest
 
     if rttm and name and not (audio or source or gender):
         return _enroll_turns(gallery, Path(name), rttm, recording, config)  # the only argument is the audio
@@ -89,7 +89,7 @@ def _enroll_turns(gallery: Path, audio: Path, rttm: Path, recording: str | None,
 @contextmanager
 def enrolling(path: Path, config: str | None) -> Iterator["Gallery"]:
     """The gallery, created if need be. One that was created here and stays empty is not left behind."""
-    from earmark.config import Setup
+    from earmark.config.schema import Setup
     from earmark.gallery.storage import pack
 
     with earmark.Gallery.create(path, config or "default", exist_ok=True) as gallery:

@@ -23,8 +23,8 @@ def check(
     ] = None,
 ) -> None:
     """Report the mistakes of every file, or say which configs the set fits."""
-    from earmark.fuzzy.checking import check_rules
-    from earmark.registry import default_registry
+    from earmark.config.rule_check import check_rules
+    from earmark.plugin.registry import default_registry
 
     found = check_rules(folder, config, default_registry())
     for kind, messages in (("error", found.mistakes), ("warning", found.doubts)):
@@ -45,10 +45,10 @@ def show(
     ] = None,
 ) -> None:
     """Print each file's terms and its table of rules."""
+    from earmark.fitting.store import Store
     from earmark.fuzzy.files import parse_rule_set, read_rule_folder
     from earmark.fuzzy.inference import chosen_noise
-    from earmark.learning.store import Store
-    from earmark.registry import default_registry
+    from earmark.plugin.registry import default_registry
 
     files = parse_rule_set(read_rule_folder(folder, default_registry()))
     if noise and (chosen := chosen_noise(files, noise)):

@@ -11,9 +11,9 @@ from earmark.diarisation.assignment import Claim, decide_jointly
 from earmark.diarisation.excerpts import blocks_under, excerpts
 from earmark.diarisation.turns import Turn, clearest_spans, rivals
 from earmark.gallery.gallery import Gallery
-from earmark.identifier import Observation, pool
 from earmark.progress import Progress, silent
 from earmark.result import Reason, Result
+from earmark.scoring.identifier import Observation, pool
 
 D = TypeVar("D")
 

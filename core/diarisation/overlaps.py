@@ -10,13 +10,13 @@ import numpy as np
 
 from earmark.arrays import Array
 from earmark.audio.spectrum import SAMPLE_RATE
-from earmark.config import Setup
+from earmark.config.ensemble import Ensemble
+from earmark.config.schema import Setup
 from earmark.diarisation.turns import Span, Turn, stretches
-from earmark.ensemble import Ensemble
-from earmark.learning.preparation import Preparation
-from earmark.learning.store import Person, Store
-from earmark.registry import default_registry
-from earmark.speech import SHORTEST_SECONDS, gather_speech
+from earmark.fitting.preparation import Preparation
+from earmark.fitting.store import Person, Store
+from earmark.plugin.registry import default_registry
+from earmark.scoring.voice_activity import SHORTEST_SECONDS, gather_speech
 
 _PIECE_SECONDS = 1.5  # at most, since the louder of two talkers changes from phrase to phrase
 _MOST_PIECES = 40  # for one person

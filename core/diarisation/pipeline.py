@@ -9,13 +9,13 @@ from typing import Any
 
 from earmark.audio.entrance import read
 from earmark.audio.spectrum import SAMPLE_RATE
-from earmark.config import StrPath
 from earmark.diarisation.annotations import Diarisation
 from earmark.diarisation.extra import require_pyannote
 from earmark.diarisation.naming import Naming, name_speakers
+from earmark.documents import StrPath
 from earmark.errors import DiarisationError
 from earmark.gallery.gallery import Gallery
-from earmark.guard import in_one_line
+from earmark.plugin.guard import in_one_line
 
 require_pyannote()
 

@@ -6,8 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from earmark.config import StrPath
-from earmark.documents import write_file
+from earmark.documents import StrPath, write_file
 from earmark.evaluation.plan import Condition
 from earmark.evaluation.summary import Comparison, Summary
 from earmark.evaluation.trials import Trial

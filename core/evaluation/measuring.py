@@ -4,8 +4,8 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 
-from earmark.config import StrPath
-from earmark.documents import word
+from earmark.audio.manifest import read_manifest
+from earmark.documents import StrPath, word
 from earmark.errors import AudioError, ConfigError, EarmarkWarning, ManifestError
 from earmark.evaluation.findings import Evaluation
 from earmark.evaluation.plan import Noises, Plan
@@ -13,7 +13,6 @@ from earmark.evaluation.summary import Tally
 from earmark.evaluation.systems import alternative, as_it_is
 from earmark.evaluation.trials import Trial, hear
 from earmark.gallery.gallery import Gallery
-from earmark.manifest import read_manifest
 from earmark.progress import Progress, silent
 
 

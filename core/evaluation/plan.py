@@ -16,7 +16,7 @@ from earmark.audio.scenes import Scene
 from earmark.audio.spectrum import HOP, to_samples
 from earmark.documents import word
 from earmark.errors import ConfigError
-from earmark.speech import SHORTEST_SECONDS
+from earmark.scoring.voice_activity import SHORTEST_SECONDS
 
 Noises = str | Path | Sequence[str | Path]
 """Each is a named noise, a recording, or NAME=RECORDING."""

@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from earmark.config import Setup, StrPath
-from earmark.ensemble import Ensemble
+from earmark.config.ensemble import Ensemble
+from earmark.config.schema import Setup
+from earmark.documents import StrPath
+from earmark.fitting.preparation import Preparation
+from earmark.fitting.store import Store
 from earmark.fuzzy.inference import RuleSet
 from earmark.gallery.gallery import Gallery
 from earmark.gallery.storage import GalleryStore
-from earmark.identifier import Identifier
-from earmark.learning.preparation import Preparation
-from earmark.learning.store import Store
 from earmark.progress import Progress
+from earmark.scoring.identifier import Identifier
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ import numpy as np
 from earmark.arrays import Array
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import blocks
+from earmark.audio.manifest import Speaker
 from earmark.evaluation.plan import Condition, Plan
 from earmark.evaluation.systems import System
 from earmark.gallery.enrolment import LONGEST_MINUTES, recording_digest, to_pcm
-from earmark.identifier import Identifier, Observation, Verdict, pool
-from earmark.manifest import Speaker
 from earmark.result import Reason
+from earmark.scoring.identifier import Identifier, Observation, Verdict, pool
 
 
 class Answer(NamedTuple):

@@ -10,10 +10,10 @@ from typing import Any, Literal
 from pydantic import Field, PositiveFloat
 
 from earmark import limits
-from earmark.contracts import Options
 from earmark.documents import parse_toml, read_text, validate, word
 from earmark.errors import RuleError, choices
-from earmark.registry import Registry
+from earmark.plugin.contracts import Options
+from earmark.plugin.registry import Registry
 
 Trapezoid = tuple[float, float, float, float]
 Terms = dict[str, Trapezoid]

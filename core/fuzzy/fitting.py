@@ -8,10 +8,10 @@ from itertools import product
 import numpy as np
 
 from earmark.arrays import Array, sigmoid
-from earmark.contracts import Fusion
 from earmark.documents import word
 from earmark.fuzzy.files import Detect, RuleFile, Terms
 from earmark.fuzzy.inference import Mamdani
+from earmark.plugin.contracts import Fusion
 
 Row = tuple[str, ...]
 """A weight term for each member."""

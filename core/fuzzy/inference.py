@@ -9,8 +9,8 @@ import numpy as np
 from earmark.arrays import Array, Arrays
 from earmark.documents import word
 from earmark.errors import RuleError, choices
+from earmark.fitting.store import Store, digest
 from earmark.fuzzy.files import Cell, RuleFile, Terms, Trapezoid, knots
-from earmark.learning.store import Store, digest
 
 _STEPS = 10  # of the surface, between one corner and the next
 _WEIGHTS = np.linspace(0, 1, 201)

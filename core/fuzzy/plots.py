@@ -11,9 +11,9 @@ from matplotlib.figure import SubFigure
 from earmark.documents import write_file
 from earmark.errors import ConfigError, choices
 from earmark.evaluation.drawing import COLOURS, canvas
+from earmark.fitting.store import Store
 from earmark.fuzzy.files import RuleFile, Terms, knots
 from earmark.fuzzy.inference import Mamdani, surface_key
-from earmark.learning.store import Store
 
 _FORMATS = (".png", ".svg", ".pdf")
 _VARIABLES = 3

@@ -13,12 +13,12 @@ from earmark.arrays import Array, Arrays
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import Audio, blocks, describe
 from earmark.audio.spectrum import to_samples
-from earmark.contracts import ConditionEstimator, Probe
-from earmark.ensemble import Member
-from earmark.learning.calibration import log_ratios, quality
-from earmark.learning.preparation import voice_of
+from earmark.config.ensemble import Member
+from earmark.fitting.preparation import voice_of
 from earmark.limits import MINIMUM_SECONDS, RECOMMENDED_SECONDS
-from earmark.speech import gather_speech
+from earmark.plugin.contracts import ConditionEstimator, Probe
+from earmark.scoring.calibration import log_ratios, quality
+from earmark.scoring.voice_activity import gather_speech
 
 LONGEST_MINUTES = 10  # of one recording; the rest would add nothing to a model
 

@@ -12,23 +12,24 @@ import numpy as np
 from earmark import limits
 from earmark.audio.decoding import to_flac
 from earmark.audio.entrance import Audio
-from earmark.config import Setup, StrPath
-from earmark.ensemble import Ensemble
+from earmark.audio.manifest import gender_word
+from earmark.config.ensemble import Ensemble
+from earmark.config.schema import Setup
+from earmark.documents import StrPath
 from earmark.errors import ConfigError, EarmarkError, EarmarkWarning, EnrolmentError, GalleryError, choices
+from earmark.fitting.preparation import Preparation
+from earmark.fitting.store import Person, Store, to_bytes
 from earmark.gallery import storage
 from earmark.gallery.database import Database, RecordingRow, SpeakerRow
 from earmark.gallery.enrolment import Enrolment, Judge, Take, as_recordings, read_takes
 from earmark.gallery.export import export
-from earmark.identifier import Identifier
-from earmark.learning.preparation import Preparation
-from earmark.learning.store import Person, Store, to_bytes
 from earmark.limits import MINIMUM_SECONDS
-from earmark.manifest import gender_word
 from earmark.names import clean_name
+from earmark.plugin.registry import Registry, default_registry
 from earmark.progress import Progress, silent
-from earmark.registry import Registry, default_registry
 from earmark.result import Result
-from earmark.speech import gather_speech
+from earmark.scoring.identifier import Identifier
+from earmark.scoring.voice_activity import gather_speech
 
 
 class Gallery:

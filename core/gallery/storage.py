@@ -9,10 +9,10 @@ from safetensors import SafetensorError
 
 from earmark.arrays import Array, Arrays
 from earmark.audio.decoding import from_flac
-from earmark.config import Setup
+from earmark.config.schema import Setup
 from earmark.errors import GalleryError
+from earmark.fitting.store import Person, Store, from_bytes, to_bytes
 from earmark.gallery.database import Database, SpeakerRow
-from earmark.learning.store import Person, Store, from_bytes, to_bytes
 from earmark.progress import Progress
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from earmark.arrays import Array
 from earmark.audio.clip import Clip
 from earmark.audio.spectrum import HOP
-from earmark.contracts import ConditionEstimator
-from earmark.guard import blame, checked
-from earmark.speech import SHORTEST_SECONDS
+from earmark.plugin.contracts import ConditionEstimator
+from earmark.plugin.guard import blame, checked
+from earmark.scoring.voice_activity import SHORTEST_SECONDS
 
 _CONTEXT_STEPS = 10
 _NOISE_STEPS = 20

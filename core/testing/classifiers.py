@@ -7,8 +7,8 @@ import numpy as np
 
 from earmark.arrays import Array, Arrays
 from earmark.audio.clip import Clip
-from earmark.contracts import Classifier, Gate, Probe
-from earmark.ensemble import Member
+from earmark.config.ensemble import Member
+from earmark.plugin.contracts import Classifier, Gate, Probe
 from earmark.testing.sounds import SPEAKERS, awkward_clips, labelled, probes, voices
 from earmark.testing.subject import Subject, assert_close, assert_thread_safe, stored
 

@@ -1,6 +1,6 @@
 """Checks for every kind of plugin."""
 
-from earmark.contracts import Plugin
+from earmark.plugin.contracts import Plugin
 from earmark.testing.subject import Subject
 
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from earmark.audio.clip import Clip
 from earmark.audio.spectrum import SAMPLE_RATE
-from earmark.contracts import ConditionEstimator
-from earmark.guard import blame, checked
-from earmark.speech import gather_speech
+from earmark.plugin.contracts import ConditionEstimator
+from earmark.plugin.guard import blame, checked
+from earmark.scoring.voice_activity import gather_speech
 from earmark.testing.sounds import awkward_clips, hiss, labelled, probes, speech
 from earmark.testing.subject import Subject, assert_thread_safe
 

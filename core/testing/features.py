@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from earmark.contracts import Feature
+from earmark.plugin.contracts import Feature
 from earmark.testing.sounds import awkward_clips, labelled, probes
 from earmark.testing.subject import Subject, assert_close, assert_thread_safe
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from earmark.arrays import Array
-from earmark.contracts import Fusion
-from earmark.guard import blame, checked
+from earmark.plugin.contracts import Fusion
+from earmark.plugin.guard import blame, checked
 from earmark.testing.sounds import labelled
 from earmark.testing.subject import Subject, assert_close, assert_thread_safe
 

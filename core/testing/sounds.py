@@ -9,9 +9,9 @@ import numpy as np
 from earmark.arrays import Array
 from earmark.audio.clip import Clip
 from earmark.audio.spectrum import SAMPLE_RATE
-from earmark.contracts import Gate
+from earmark.audio.voice import Voice
+from earmark.plugin.contracts import Gate
 from earmark.testing.voices import SyntheticSpeaker
-from earmark.voice import Voice
 
 SPEAKERS = 4
 

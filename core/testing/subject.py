@@ -9,12 +9,12 @@ import numpy as np
 
 from earmark.arrays import Array, Arrays
 from earmark.audio.clip import Clip
-from earmark.contracts import Feature, Gate, Learner, Plugin
+from earmark.config.ensemble import Part
 from earmark.documents import validate
-from earmark.ensemble import Part
 from earmark.errors import ConfigError
-from earmark.guard import blame
-from earmark.learning.store import from_bytes, to_bytes
+from earmark.fitting.store import from_bytes, to_bytes
+from earmark.plugin.contracts import Feature, Gate, Learner, Plugin
+from earmark.plugin.guard import blame
 from earmark.testing.sounds import voices
 
 P = TypeVar("P", bound=Plugin)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from earmark.contracts import Classifier, ConditionEstimator, Feature, Fusion, Gate, Plugin
 from earmark.errors import PluginError, choices
-from earmark.registry import vetted
+from earmark.plugin.contracts import Classifier, ConditionEstimator, Feature, Fusion, Gate, Plugin
+from earmark.plugin.registry import vetted
 from earmark.testing import classifiers, common, conditions, features, fusions, gates
 from earmark.testing.subject import Subject
 

@@ -9,7 +9,7 @@ from pydantic import Field
 import earmark
 from earmark import Clip, ConfigError, Feature
 from earmark.arrays import Array, mean_direction
-from earmark.guard import in_one_line
+from earmark.plugin.guard import in_one_line
 from earmark.plugins.features.kaldi import kaldi_fbank
 from earmark.plugins.features.model_files import ModelName, find_model
 from earmark.plugins.networks.runtime import Network, windows

@@ -12,7 +12,7 @@ from earmark import AudioError, Clip
 from earmark.arrays import Array
 from earmark.audio.spectrum import SAMPLE_RATE, to_samples
 from earmark.plugins.features.voice import VoiceEmbedding
-from earmark.speech import SHORTEST_SECONDS
+from earmark.scoring.voice_activity import SHORTEST_SECONDS
 
 _SHORTEST = to_samples(SHORTEST_SECONDS)
 

@@ -9,14 +9,14 @@ import numpy as np
 from earmark.audio.acoustics import white_noise
 from earmark.audio.clip import Clip
 from earmark.audio.spectrum import to_samples
-from earmark.config import Setup, StrPath
-from earmark.documents import word
-from earmark.ensemble import Ensemble
+from earmark.config.ensemble import Ensemble
+from earmark.config.schema import Setup
+from earmark.documents import StrPath, word
 from earmark.errors import RuleError, choices
 from earmark.fuzzy.files import Reading, read_rule_file, rule_paths
 from earmark.fuzzy.inference import never_picked
-from earmark.guard import blame
-from earmark.registry import Registry
+from earmark.plugin.guard import blame
+from earmark.plugin.registry import Registry
 
 
 @dataclass(frozen=True)

@@ -11,21 +11,21 @@ import tomli_w
 
 from earmark import limits
 from earmark.arrays import Array, Arrays
-from earmark.audio.degradation import Degrader
+from earmark.audio.augmentation import Augmenter
 from earmark.audio.entrance import read
+from earmark.audio.manifest import Speaker
 from earmark.audio.spectrum import to_samples
-from earmark.ensemble import Ensemble, GatePart, Member
+from earmark.audio.voice import Voice
+from earmark.config.ensemble import Ensemble, GatePart, Member
 from earmark.errors import AudioError, EarmarkWarning, ManifestError
+from earmark.fitting import rehearsal
+from earmark.fitting.preparation import confidence_key, rehearsed_confidence, voice_of, witnesses
+from earmark.fitting.store import to_bytes
 from earmark.fuzzy.writing import to_toml
-from earmark.identifier import evidence_shares
-from earmark.learning import rehearsal
-from earmark.learning.calibration import fit_allowance, fit_member
-from earmark.learning.preparation import confidence_key, rehearsed_confidence, voice_of, witnesses
-from earmark.learning.store import to_bytes
-from earmark.manifest import Speaker
 from earmark.progress import Progress, silent
-from earmark.speech import gather_speech
-from earmark.voice import Voice
+from earmark.scoring.calibration import fit_allowance, fit_member
+from earmark.scoring.identifier import evidence_shares
+from earmark.scoring.voice_activity import gather_speech
 
 FEWEST_SPEAKERS = 4
 _HELD_OUT_SHARE = 0.08
@@ -136,7 +136,7 @@ def rehearse(
     if len(speech) < 2:
         raise ManifestError("the corpus holds too little speech to calibrate on; give 15 s or more for each speaker")
     talkers = [corpus.recordings[name][0] for name in corpus.teachers]
-    degrade = Degrader(np.random.default_rng(0), talkers, noises, rooms, variety=200)
+    degrade = Augmenter(np.random.default_rng(0), talkers, noises, rooms, variety=200)
     full: dict[Member, list[Arrays]] = {member: [] for member in ensemble.members}
     brief: dict[Member, list[Arrays]] = {member: [] for member in ensemble.members if member.plugin.open_set}
     for name in progress(list(speech), "Calibrating"):

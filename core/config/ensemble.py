@@ -10,16 +10,16 @@ from pydantic import BaseModel
 
 from earmark.arrays import Array, Arrays
 from earmark.audio.clip import Clip
-from earmark.config import GateConfig, MemberConfig, Setup
-from earmark.contracts import Classifier, ConditionEstimator, Feature, Fusion, Gate, Learner, Plugin, Probe
+from earmark.audio.voice import Voice
+from earmark.config.schema import GateConfig, MemberConfig, Setup
 from earmark.documents import validate, word
 from earmark.errors import ConfigError, RuleError, choices
+from earmark.fitting.store import digest
 from earmark.fuzzy.files import RuleFile, parse_rule_set, read_rule_folder
 from earmark.fuzzy.inference import chosen_noise
-from earmark.guard import blame, checked, checked_arrays
-from earmark.learning.store import digest
-from earmark.registry import Registry
-from earmark.voice import Voice
+from earmark.plugin.contracts import Classifier, ConditionEstimator, Feature, Fusion, Gate, Learner, Plugin, Probe
+from earmark.plugin.guard import blame, checked, checked_arrays
+from earmark.plugin.registry import Registry
 
 P = TypeVar("P", bound=Plugin)
 L = TypeVar("L", bound=Learner)

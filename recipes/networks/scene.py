@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from earmark.plugins.networks.layers import Convolution, Residual, fold_bands, two_views
 from earmark.plugins.networks.runtime import BANDS
+from recipes.networks.layers import Convolution, Residual, fold_bands, two_views
 
 CHANNELS = 48
 
@@ -24,13 +24,13 @@ class SceneNetwork(nn.Module):
 
     def forward(self, powers: Tensor) -> Tensor:
         """(batch, frames, BANDS) mel powers -> (batch, 2, steps): log odds of speech, SNR in tens of dB."""
-        maps = self.local(fold_bands(self.spectral(two_views(powers))))
+        maps = self.local(fold_bands(self.spectral(two_views(powers, long_term_spectrum=True))))
         summary = torch.cat([maps.mean(3, keepdim=True), maps.amax(3, keepdim=True)], 1)
         return self.verdict.forward(maps + self.whole(summary))[:, :, 0]
 
 
 class SceneLoss(nn.Module):
-    def forward(self, outputs: Tensor, targets: Tensor, step: int) -> Tensor:
+    def forward(self, outputs: Tensor, targets: Tensor) -> Tensor:
         (log_odds, estimate), (speech, snr_db) = outputs.float().unbind(1), targets.unbind(1)
         error = functional.smooth_l1_loss(estimate, snr_db / 10, reduction="none", beta=0.3)
         return functional.binary_cross_entropy_with_logits(log_odds, speech) + 0.5 * (speech * error).mean()

@@ -12,18 +12,18 @@ import numpy as np
 from earmark.arrays import Array
 from earmark.audio import acoustics
 from earmark.audio.entrance import read
+from earmark.audio.manifest import read_manifest
 from earmark.audio.scenes import Scene
 from earmark.audio.spectrum import to_samples
 from earmark.cli.console import progress
-from earmark.config import Setup
-from earmark.ensemble import Ensemble
+from earmark.config.ensemble import Ensemble
+from earmark.config.schema import Setup
+from earmark.fitting.preparation import confidence_key
+from earmark.fitting.store import Person, Store
+from earmark.fitting.training import Corpus, save_trained, train
 from earmark.fuzzy.inference import Mamdani, surface_key
-from earmark.learning.preparation import confidence_key
-from earmark.learning.store import Person, Store
-from earmark.learning.training import Corpus, save_trained, train
-from earmark.manifest import read_manifest
+from earmark.plugin.registry import default_registry
 from earmark.plugins.networks.runtime import TRAINED
-from earmark.registry import default_registry
 from earmark.tuning import stand_in, tune_scenes
 
 NOISES_OF_PRESET = {

@@ -35,15 +35,17 @@ class Residual(nn.Module):
         return torch.relu(maps + self.second(torch.relu(self.first(maps))))
 
 
-def two_views(powers: Tensor) -> Tensor:
-    """(batch, frames, bands) -> (batch, 2, bands, frames), both blind to gain.
+def two_views(powers: Tensor, *, long_term_spectrum: bool) -> Tensor:
+    """(batch, frames, bands) -> (batch, 2, bands, frames): logs and fifth roots, both blind to gain.
 
-    Mean-normalised logs cancel the microphone. Fifth roots keep the long-term spectrum, which is
-    much of what half a second says about a voice, and play down the valleys that noise fills.
+    The logs are mean-normalised in each band, which cancels the microphone. The roots play down the valleys that
+    noise fills. A voice network that is left the long-term spectrum in them learns to recognise the channel.
     """
     roots = torch.exp(0.2 * torch.log(powers.transpose(1, 2) + 1e-20))
     roots = roots / roots.mean((1, 2), keepdim=True)
     logs = torch.log(roots + 0.1)
+    if not long_term_spectrum:
+        roots = roots / (roots.mean(2, keepdim=True) + 0.05)
     views = torch.stack([3 * (logs - logs.mean(2, keepdim=True)), 2 * (roots - 1)], 1)
     return views.contiguous(memory_format=torch.channels_last)
 

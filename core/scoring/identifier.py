@@ -9,13 +9,13 @@ import numpy as np
 from earmark.arrays import Array, Arrays, softmax
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import Audio, blocks
-from earmark.contracts import Probe
-from earmark.ensemble import Ensemble, Member
+from earmark.config.ensemble import Ensemble, Member
 from earmark.fuzzy.inference import RuleSet
-from earmark.guard import blame, checked
-from earmark.learning.calibration import Confidence, log_ratios, posteriors, quality
+from earmark.plugin.contracts import Probe
+from earmark.plugin.guard import blame, checked
 from earmark.result import Candidate, Conditions, Reason, Result, Vote
-from earmark.speech import find_speech
+from earmark.scoring.calibration import Confidence, log_ratios, posteriors, quality
+from earmark.scoring.voice_activity import find_speech
 
 # The share of a soft gate's opinion that is set aside. It is large because members hear gender too, and a
 # gate that is trusted more only counts that twice.

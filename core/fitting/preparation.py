@@ -8,17 +8,17 @@ from typing import Any, TypeVar
 import numpy as np
 
 from earmark.arrays import Array, Arrays
-from earmark.audio.degradation import Degrader
+from earmark.audio.augmentation import Augmenter
 from earmark.audio.spectrum import to_samples
-from earmark.ensemble import Ensemble, Member, Part
+from earmark.audio.voice import Voice
+from earmark.config.ensemble import Ensemble, Member, Part
 from earmark.errors import GalleryError
+from earmark.fitting import rehearsal
+from earmark.fitting.store import Person, Store, digest
 from earmark.fuzzy.inference import RuleSet
-from earmark.identifier import Identifier, evidence_shares
-from earmark.learning import rehearsal
-from earmark.learning.calibration import Confidence, brevity, fit_confidence, fit_member, log_ratios
-from earmark.learning.store import Person, Store, digest
-from earmark.speech import gather_speech
-from earmark.voice import Voice
+from earmark.scoring.calibration import Confidence, brevity, fit_confidence, fit_member, log_ratios
+from earmark.scoring.identifier import Identifier, evidence_shares
+from earmark.scoring.voice_activity import gather_speech
 
 T = TypeVar("T")
 
@@ -190,7 +190,7 @@ class Preparation:
         def stage(person: Person) -> rehearsal.Rehearsal:
             whole = self._speech(person)
             enrolled, held_out = rehearsal.split([whole.clip.samples])
-            degrade = Degrader(whole.rng(2), [held_out])
+            degrade = Augmenter(whole.rng(2), [held_out])
             voice = Voice(enrolled, whole.group)
             return rehearsal.Rehearsal.stage(self.ensemble, voice, held_out, degrade, probes=30, impostors=10)
 

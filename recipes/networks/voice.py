@@ -1,13 +1,13 @@
 """The voice networks: mel powers in, a speaker embedding out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from earmark.plugins.networks.layers import Convolution, Pair, Residual, fold_bands, two_views
 from earmark.plugins.networks.runtime import BANDS
+from recipes.networks.layers import Convolution, Pair, Residual, fold_bands, two_views
 
 WIDTH = 192
 MARGIN = 0.2
@@ -30,7 +30,7 @@ class VoiceNetwork(nn.Module):
 
     def forward(self, powers: Tensor) -> Tensor:
         """(batch, frames, BANDS) mel powers -> (batch, WIDTH)."""
-        maps = self.spectral(two_views(powers))  # (batch, maps, bands, steps)
+        maps = self.spectral(two_views(powers, long_term_spectrum=False))  # (batch, maps, bands, steps)
         maps = self.temporal(fold_bands(maps))
         # Each of eight heads weighs time for its own share of the channels.
         weights = self.attention(maps).permute(0, 3, 1, 2).float().softmax(1)  # (batch, steps, 8, 1)
@@ -68,25 +68,14 @@ def _blocks(maps: int, count: int) -> list[nn.Module]:
     return [Residual(maps, maps, (3, 3), (3, 3)) for _ in range(count)]
 
 
-class Committee(nn.Module):
-    """Joins the embeddings of networks that were trained apart, so that a cosine is the mean of theirs."""
-
-    def __init__(self, networks: Iterable[nn.Module]) -> None:
-        super().__init__()
-        self.networks = nn.ModuleList(networks)
-
-    def forward(self, powers: Tensor) -> Tensor:
-        return torch.cat([functional.normalize(network(powers)) for network in self.networks], 1)
-
-
 class MarginSoftmax(nn.Module):
-    """Additive-margin softmax (Wang et al., 2018), with a margin that grows over the first steps."""
+    """Additive-margin softmax (Wang et al., 2018) over `centres`, one for each class."""
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, centres: Tensor) -> None:
         super().__init__()
-        self.centres = nn.Parameter(0.05 * torch.randn(classes, WIDTH))
+        self.centres = nn.Parameter(0.7 * functional.normalize(centres))
 
-    def forward(self, embeddings: Tensor, labels: Tensor, step: int) -> Tensor:
-        cosines = functional.normalize(embeddings.float()) @ functional.normalize(self.centres).T
-        penalty = torch.zeros_like(cosines).scatter_(1, labels[:, None], MARGIN * min(1, step / 2000))
+    def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:
+        cosines = (functional.normalize(embeddings.float()) @ functional.normalize(self.centres).T).float()
+        penalty = torch.zeros_like(cosines).scatter_(1, labels[:, None], MARGIN)
         return functional.cross_entropy(SCALE * (cosines - penalty), labels)

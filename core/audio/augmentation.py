@@ -13,7 +13,7 @@ from earmark.audio.spectrum import to_samples
 _NOISE_LENGTH = to_samples(3.2)
 
 
-class Degrader:
+class Augmenter:
     """Puts speech in a random room, behind a random microphone, in random noise.
 
     It synthesises all of these, with `voices` for babble. Recorded `noises` and `rooms` (impulse

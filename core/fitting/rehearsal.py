@@ -7,14 +7,14 @@ import numpy as np
 
 from earmark.arrays import Array, Arrays
 from earmark.audio import acoustics
+from earmark.audio.augmentation import Augmenter
 from earmark.audio.clip import Clip
-from earmark.audio.degradation import Degrader
 from earmark.audio.spectrum import to_samples
-from earmark.contracts import Probe
-from earmark.ensemble import Ensemble, Member
-from earmark.learning.calibration import quality
-from earmark.speech import Speech, find_speech
-from earmark.voice import Voice
+from earmark.audio.voice import Voice
+from earmark.config.ensemble import Ensemble, Member
+from earmark.plugin.contracts import Probe
+from earmark.scoring.calibration import quality
+from earmark.scoring.voice_activity import Speech, find_speech
 
 _SECONDS = (0.5, 1.0, 3.0)
 _ENROLLED_SHARE = 0.65
@@ -40,7 +40,7 @@ class Rehearsal:
 
     @classmethod
     def stage(
-        cls, ensemble: Ensemble, voice: Voice, held_out: Array, degrade: Degrader, *, probes: int, impostors: int
+        cls, ensemble: Ensemble, voice: Voice, held_out: Array, degrade: Augmenter, *, probes: int, impostors: int
     ) -> "Rehearsal":
         rng, found, genuine = voice.rng(1), [], []
         for index in range(probes + impostors):

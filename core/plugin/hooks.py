@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pluggy
 
-from earmark.contracts import Plugin
+from earmark.plugin.contracts import Plugin
 
 hookspec = pluggy.HookspecMarker("earmark")
 hookimpl = pluggy.HookimplMarker("earmark")

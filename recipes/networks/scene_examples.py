@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from earmark.arrays import Array, widen
 from earmark.audio import acoustics
-from earmark.audio.degradation import Degrader
+from earmark.audio.augmentation import Augmenter
 from earmark.audio.spectrum import HOP, SAMPLE_RATE, loud_frames, power_spectrum, to_samples
 from earmark.plugins.networks.runtime import CLEAN_SNR_DB, FRAMES_PER_STEP, mel_powers
 
@@ -22,7 +22,7 @@ class SceneExamples:
         rng = np.random.default_rng(seed)
         self.seed, self.voices = seed, voices
         self.spoken = [np.repeat(widen(loud_frames(voice), 3), HOP) for voice in voices]
-        self.degrade = Degrader(rng, voices, noises, rooms, variety=2 * len(voices))
+        self.degrade = Augmenter(rng, voices, noises, rooms, variety=2 * len(voices))
         self.tunes = [_tune(to_samples(4), rng) for _ in range(2 * len(voices))]
 
     def __getitem__(self, step: int) -> tuple[Array, Array]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from earmark.arrays import Array
 from earmark.audio import acoustics
+from earmark.audio.augmentation import Augmenter
 from earmark.audio.clip import Clip
-from earmark.audio.degradation import Degrader
 from earmark.audio.spectrum import to_samples
 
 
@@ -40,5 +40,5 @@ class Voice:
         self.__dict__.pop("_degrade", None)
 
     @cached_property
-    def _degrade(self) -> Degrader:
-        return Degrader(self.rng(), [self.clip.samples])
+    def _degrade(self) -> Augmenter:
+        return Augmenter(self.rng(), [self.clip.samples])

@@ -12,10 +12,10 @@ from typing import TypeVar, get_args
 import pluggy
 from pydantic import BaseModel
 
-from earmark import hooks
-from earmark.contracts import KINDS, Output, Plugin
 from earmark.errors import ConfigError, PluginError, choices
-from earmark.guard import in_one_line
+from earmark.plugin import hooks
+from earmark.plugin.contracts import KINDS, Output, Plugin
+from earmark.plugin.guard import in_one_line
 
 P = TypeVar("P", bound=Plugin)
 

@@ -10,9 +10,9 @@ from pydantic import BaseModel, ConfigDict
 
 from earmark.arrays import Array, Arrays
 from earmark.audio.clip import Clip
+from earmark.audio.voice import Voice
 from earmark.errors import PluginError
-from earmark.guard import blame, checked
-from earmark.voice import Voice
+from earmark.plugin.guard import blame, checked
 
 Output = Literal["frames", "vector"]
 

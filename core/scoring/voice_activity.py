@@ -9,8 +9,8 @@ from earmark.arrays import Array, widen
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import blocks
 from earmark.audio.spectrum import FRAME_RATE, HOP, SAMPLE_RATE
-from earmark.contracts import ConditionEstimator
-from earmark.guard import blame, checked
+from earmark.plugin.contracts import ConditionEstimator
+from earmark.plugin.guard import blame, checked
 from earmark.result import Reason
 
 SHORTEST_SECONDS = 0.2

@@ -1,6 +1,5 @@
 """A config: its schema, and the files that make it up."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,13 +8,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from earmark import limits
-from earmark.contracts import Options
-from earmark.documents import parse_toml, read_text, validate
+from earmark.documents import StrPath, parse_toml, read_text, validate
 from earmark.errors import ConfigError, choices
 from earmark.fuzzy.files import read_rule_folder
-from earmark.registry import Registry
-
-StrPath = str | os.PathLike[str]
+from earmark.plugin.contracts import Options
+from earmark.plugin.registry import Registry
 
 Choice = Annotated[dict[str, Any], BeforeValidator(lambda given: {"name": given} if isinstance(given, str) else given)]
 """A plugin: its name alone, or a table of `name` and its options."""

@@ -1,0 +1,1 @@
+"""What a plugin is, how it is found, and how its faults are caught."""

@@ -1,0 +1,1 @@
+"""From a clip to a name: voice activity, scores, log-likelihood ratios and the decision."""

@@ -1,0 +1,1 @@
+"""What trains the networks and fits the parameters that ship. It is not part of the wheel."""

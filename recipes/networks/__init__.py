@@ -1,0 +1,1 @@
+"""The shipped networks: their layers, their examples and their training."""

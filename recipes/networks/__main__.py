@@ -1,0 +1,93 @@
+"""Trains a shipped network for one more stage: `python -m recipes.networks NETWORK DATA --minutes N`.
+
+It goes on from `recipes/weights/NETWORK.safetensors`, writes that file anew, and exports what the plugins run.
+Afterwards, `python -m recipes.refit DATA` fits all that depends on the network.
+"""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+from recipes.data import Data
+from recipes.networks.scene import SceneLoss, SceneNetwork
+from recipes.networks.scene_examples import SceneExamples
+from recipes.networks.sessions import read_sessions
+from recipes.networks.trainer import Stage, Trainer
+from recipes.networks.voice import WIDTH, MarginSoftmax, resnet, tdnn
+from recipes.networks.voice_examples import SPEEDS, Curriculum, VoiceExamples
+
+WEIGHTS = Path(__file__).parents[1] / "weights"
+NETWORKS: dict[str, Callable[[], nn.Module]] = {"voice": resnet, "noisy-voice": tdnn, "scene": SceneNetwork}
+CURRICULA = {
+    "voice": Curriculum(lengths=(16_384, 32_768, 32_768, 32_768), reverberant=1, lowest_snr_db=3),
+    "noisy-voice": Curriculum(lengths=(8192, 16_384, 32_768, 16_384), reverberant=0.7, lowest_snr_db=-7),
+}
+_SAVE_EVERY = 250  # steps
+
+
+@torch.no_grad()
+def class_centres(network: nn.Module, examples: VoiceExamples) -> Tensor:
+    """Where the network puts each class now, so that a stage needs only the network's weights to go on."""
+    rng, centres = np.random.default_rng(examples.seed), torch.zeros(examples.classes, WIDTH)
+    for speed in range(len(SPEEDS)):
+        for start in range(0, len(examples.sessions), 32):
+            sessions = examples.sessions[start : start + 32]
+            powers, labels = examples.batch(sessions, np.full(len(sessions), speed), 32_768, rng)
+            with torch.autocast("cpu", torch.bfloat16):
+                embeddings = network(torch.from_numpy(powers))
+            centres.index_add_(0, torch.from_numpy(labels), functional.normalize(embeddings.float()))
+    return centres
+
+
+def save(network: nn.Module, path: Path) -> None:
+    weights = {key: each.half() if each.dim() > 1 else each for key, each in network.state_dict().items()}
+    save_file({key: each.cpu().contiguous() for key, each in weights.items()}, partial := path.with_suffix(".partial"))
+    partial.replace(path)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("network", choices=NETWORKS)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--minutes", type=float, default=math.inf)
+    parser.add_argument("--steps", type=int, default=math.inf, help="in place of --minutes, for a run that repeats")
+    parser.add_argument("--learning-rate", type=float, default=2e-3)
+    parser.add_argument("--seed", type=int, default=0, help="give each stage its own")
+    parser.add_argument("--weights", type=Path, help="in place of the shipped ones; a missing file starts afresh")
+    arguments = parser.parse_args()
+    if arguments.minutes == arguments.steps == math.inf:
+        parser.error("give --minutes or --steps")
+
+    name, data, seed = arguments.network, Data(arguments.data), arguments.seed
+    torch.manual_seed(seed)
+    network, path = NETWORKS[name](), arguments.weights or WEIGHTS / f"{name}.safetensors"
+    if path.exists():
+        network.load_state_dict(load_file(path))
+    examples: VoiceExamples | SceneExamples
+    if name in CURRICULA:
+        sessions = read_sessions(data, Path("build/recipes/sessions.safetensors"))
+        examples = VoiceExamples(sessions, data, CURRICULA[name], seed)
+        trainer = Trainer(network, MarginSoftmax(class_centres(network, examples)))
+    else:
+        examples = SceneExamples(data, seed)
+        trainer = Trainer(network, SceneLoss())
+
+    losses = []
+    for loss in trainer.run(examples, Stage(arguments.steps, arguments.minutes, arguments.learning_rate)):
+        losses.append(loss)
+        if len(losses) % _SAVE_EVERY == 0:
+            print(f"step {len(losses)}: loss {np.mean(losses[-_SAVE_EVERY:]):.3f}", flush=True)
+            save(trainer.average.module, path)
+    print(f"{len(losses)} steps")
+    save(trainer.average.module, path)
+
+
+if __name__ == "__main__":
+    main()

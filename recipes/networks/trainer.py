@@ -1,0 +1,60 @@
+"""The training loop of every network: one stage, which goes on from given weights."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import nn
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+
+from earmark.arrays import Array
+
+WEIGHT_DECAY = 0.1
+_WARM_UP_STEPS = 150
+
+
+class Examples(Protocol):
+    def __getitem__(self, step: int) -> tuple[Array, Array]: ...
+
+
+@dataclass(frozen=True)
+class Stage:
+    """It ends at whichever limit comes first, and the learning rate has fallen to nothing by then."""
+
+    steps: float
+    minutes: float
+    learning_rate: float
+
+
+class Trainer:
+    """Muon on the kernels and AdamW on the rest, in bfloat16. `average` is a running average of the weights."""
+
+    def __init__(self, network: nn.Module, loss: nn.Module) -> None:
+        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.network, self.loss = network.to(self.device).train(), loss.to(self.device)
+        self.average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.996), use_buffers=True)
+        named = [*network.named_parameters(), *loss.named_parameters()]
+        kernels = [weights for name, weights in named if name.endswith("matrix")]
+        others = [weights for name, weights in named if not name.endswith("matrix")]
+        self.optimisers = (
+            torch.optim.Muon(kernels, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW(others, weight_decay=WEIGHT_DECAY / 2, fused=True),
+        )
+
+    def run(self, examples: Examples, stage: Stage) -> Iterator[float]:
+        """Train, yielding each step's loss."""
+        step, began = 0, time.monotonic()
+        while (done := max(step / stage.steps, (time.monotonic() - began) / 60 / stage.minutes)) < 1:
+            inputs, targets = (torch.from_numpy(array).to(self.device) for array in examples[step])
+            with torch.autocast(self.device.type, torch.bfloat16):
+                loss = self.loss(self.network(inputs), targets)
+            loss.backward()
+            step += 1
+            for optimiser in self.optimisers:
+                optimiser.param_groups[0]["lr"] = stage.learning_rate * min(step / _WARM_UP_STEPS, 1, (1 - done) / 0.7)
+                optimiser.step()
+                optimiser.zero_grad()
+            self.average.update_parameters(self.network)
+            yield loss.item()

@@ -1,0 +1,124 @@
+"""Endless, seeded batches for a voice network: cuts of speech in rooms, behind microphones, in noise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from scipy import fft, ndimage, signal
+
+from earmark.arrays import Array
+from earmark.audio import acoustics
+from earmark.audio.spectrum import power_spectrum
+from earmark.plugins.networks.runtime import mel_powers
+from recipes.data import Data
+from recipes.networks.sessions import Session
+from recipes.networks.surroundings import Surroundings
+
+SPEEDS = (0.84, 0.92, 1.0, 1.09, 1.19)  # each makes a new speaker of an old one
+_BATCH_AT_ONE_SECOND = 128
+_RENEW_EVERY = 500  # steps
+
+
+@dataclass(frozen=True)
+class Curriculum:
+    """What a network is trained for."""
+
+    lengths: tuple[int, ...]
+    """Of the cuts, in samples; batches take them in turn."""
+    reverberant: float
+    """The share of cuts that are put in a room. Dry ones teach the speaker's own microphone."""
+    lowest_snr_db: float
+
+
+class VoiceExamples:
+    """`examples[step]` is that step's batch: mel powers (rows, frames, bands) and class numbers."""
+
+    def __init__(self, sessions: Sequence[Session], data: Data, curriculum: Curriculum, seed: int) -> None:
+        self.sessions, self.data, self.curriculum, self.seed = sessions, data, curriculum, seed
+        speakers = np.array([session.speaker for session in sessions])
+        self.classes = (speakers.max() + 1) * len(SPEEDS)
+        # Between equal shares, which repeat the briefest voices, and shares by length, which hide them. Speakers
+        # with several sessions come up more often: they alone show what stays the same from day to day.
+        lengths = np.array([len(session.speech) for session in sessions], float)
+        totals, counts = np.bincount(speakers, lengths)[speakers], np.bincount(speakers)[speakers]
+        shares = totals**0.6 * np.minimum(counts, 3) ** 0.5 * lengths / totals
+        self._shares = shares / shares.sum()
+        self._era, self._surroundings = -1, self._renewed(0)
+
+    def _renewed(self, era: int) -> Surroundings:
+        self._era, voices = era, [session.speech for session in self.sessions]
+        return Surroundings(np.random.default_rng([self.seed, era, 1]), self.data, voices, self.curriculum.lengths)
+
+    def __getitem__(self, step: int) -> tuple[Array, Array]:
+        if step // _RENEW_EVERY != self._era:
+            self._surroundings = self._renewed(step // _RENEW_EVERY)
+        rng = np.random.default_rng([self.seed, step])
+        length = self.curriculum.lengths[step % len(self.curriculum.lengths)]
+        rows = int(_BATCH_AT_ONE_SECOND * (16_384 / length) ** 0.8) // 8 * 8
+        sessions = [self.sessions[at] for at in rng.choice(len(self.sessions), rows, p=self._shares)]
+        return self.batch(sessions, rng.integers(len(SPEEDS), size=rows), length, rng)
+
+    def batch(self, sessions: Sequence[Session], speeds: Array, length: int, rng: Generator) -> tuple[Array, Array]:
+        """A cut of each session, at the speed of that number."""
+        powers = [self._example(each, SPEEDS[at], length, rng) for each, at in zip(sessions, speeds, strict=True)]
+        return np.stack(powers), np.array([session.speaker for session in sessions]) * len(SPEEDS) + speeds
+
+    def _example(self, session: Session, speed: float, length: int, rng: Generator) -> Array:
+        coded = rng.random() < 0.13
+        span = fft.next_fast_len(round(length * speed * 0.995))
+        speech = session.coded if coded else session.speech
+        if not coded and rng.random() < 0.1:
+            cut = np.resize(shift_pitch(_spliced(speech, span * 6 // 5, rng), 2 ** rng.uniform(-0.22, 0.22)), span)
+        else:
+            cut = _spliced(speech, span, rng)
+        # The bins of `span` samples, read as those of `length` samples, are the same sound at another speed.
+        bins, voice = fft.rfft(cut)[: length // 2 + 1], np.zeros(length // 2 + 1, np.complex64)
+        voice[: len(bins)] = bins
+        reverberant = rng.random() < self.curriculum.reverberant * (0.3 if coded else 1)
+        noisy = rng.random() < (0.6 if coded else 0.78)
+        snr_db = self.curriculum.lowest_snr_db + 39 * rng.random(2).min() if noisy else np.inf
+        samples = self._surroundings.hear(voice, rng, reverberant=reverberant, snr_db=snr_db)
+        return _processed(mel_powers(power_spectrum(samples)), rng)
+
+
+def _spliced(speech: Array, length: int, rng: Generator) -> Array:
+    """A cut that starts anywhere and loops. Some jump part-way, to a phrase that cannot be learnt by heart."""
+
+    def stretch(count: int) -> Array:
+        start = rng.integers(len(speech))
+        return np.resize(np.concatenate([speech[start : start + count], speech[: min(start, count)]]), count)
+
+    if rng.random() > 0.35:
+        return stretch(length).astype(np.float32)
+    joint = int(rng.integers(length // 5, 4 * length // 5))
+    cut = np.concatenate([stretch(joint), stretch(length - joint)], dtype=np.float32)
+    cut[joint - 100 : joint + 100] *= np.abs(np.linspace(-1, 1, 200, dtype=np.float32))
+    return cut
+
+
+def _processed(powers: Array, rng: Generator) -> Array:
+    """At times, what devices do to sound: noise suppression, automatic gain, and a coder's rough spectrum."""
+    if rng.random() < 0.12:
+        noise = np.quantile(powers, 0.12, axis=0).astype(np.float32) * rng.uniform(1.5, 8)
+        powers = powers * np.maximum(1 - noise / (powers + 1e-12), rng.uniform(0.02, 0.3)) ** 2
+    if rng.random() < 0.12:
+        envelope = ndimage.uniform_filter1d(powers.sum(1), int(rng.integers(7, 30)))[:, None].clip(0)
+        powers = powers / (envelope / envelope.mean() + 1e-3) ** rng.uniform(0.1, 0.6)
+    if rng.random() < 0.12:
+        powers = powers * np.exp(rng.uniform(0.1, 0.6) * rng.standard_normal(powers.shape, np.float32))
+    return powers
+
+
+def shift_pitch(samples: Array, ratio: float) -> Array:
+    """Change speed, then filter each frame so that the formants return to where they were."""
+    size, kept = 512, 28  # the first 28 cepstra hold the envelope but not the harmonics
+    window = np.sqrt(signal.windows.hann(size, sym=False)).astype(np.float32)
+    padded = np.pad(acoustics.at_speed(samples, ratio), size)
+    bins = fft.rfft(np.lib.stride_tricks.sliding_window_view(padded, size)[:: size // 2] * window)
+    angles = np.outer(np.arange(kept), np.linspace(0, np.pi, bins.shape[1]))
+    cepstra = 0.5 * np.log(bins.real**2 + bins.imag**2 + 1e-6) @ np.cos(angles).T.astype(np.float32) * (4 / size)
+    warped = np.minimum(angles * ratio, angles[:, -1:])
+    gains = np.exp((cepstra @ (np.cos(warped) - np.cos(angles)).astype(np.float32)).clip(-3, 2))
+    frames = fft.irfft(bins * gains) * window
+    return (frames[1:, : size // 2] + frames[:-1, size // 2 :]).ravel()[size // 2 :]
