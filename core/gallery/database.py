@@ -3,8 +3,10 @@
 import os
 import sqlite3
 import threading
+import time
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +15,7 @@ from earmark.errors import GalleryError, choices
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"earm")
 _PATIENCE_SECONDS = 600
+_ATTEMPT_SECONDS = 0.2  # SQLite is deaf to Ctrl-C while it waits for a lock, so it waits in short spells
 
 # `secure_delete` wipes what is deleted, but not the copies that SQLite leaves behind when it moves rows
 # between pages. A page's worth of padding pushes all that is personal onto overflow pages, which never move.
@@ -46,6 +49,11 @@ _FAULTS = {
 }
 
 
+def _code(error: sqlite3.Error) -> str:
+    """SQLite's primary result code, without what the extended one adds."""
+    return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+
+
 class SpeakerRow(NamedTuple):
     id: int
     name: str
@@ -73,11 +81,13 @@ class Database:
         if not path.is_file():
             raise GalleryError(f"{path}: there is no such gallery; `earmark enroll` or Gallery.create makes one")
         with self._faults():
-            uri = path.resolve().as_uri() + "?mode=rw"  # SQLite falls back to reading by itself
+            # By path, since a URI cannot name a Windows share. SQLite falls back to reading by itself.
             self._connection = sqlite3.connect(
-                uri, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+                path.resolve(), timeout=_ATTEMPT_SECONDS, isolation_level=None, check_same_thread=False
             )
-            self._connection.executescript("PRAGMA secure_delete=ON; PRAGMA foreign_keys=ON; PRAGMA trusted_schema=OFF")
+        weakref.finalize(self, self._connection.close).atexit = False
+        for pragma in ("secure_delete = ON", "foreign_keys = ON", "trusted_schema = OFF"):
+            self._run(f"PRAGMA {pragma}")
         if setup is not None and self._is_blank():
             self._initialise(setup)
         if self._value("PRAGMA application_id") != _APPLICATION_ID:
@@ -91,7 +101,8 @@ class Database:
     def _initialise(self, setup: Mapping[str, bytes]) -> None:
         with self.transaction():
             if self._is_blank():  # another writer may have come first
-                self.path.chmod(0o600)
+                with suppress(OSError):  # a memory card or a share may have no owners
+                    self.path.chmod(0o600)
                 for statement in _SCHEMA.split(";"):
                     self._run(statement)
                 self.replace_setup(setup)
@@ -105,12 +116,17 @@ class Database:
         except sqlite3.ProgrammingError as error:
             raise GalleryError(f"{self.path}: {error} Open the gallery again.") from error
         except sqlite3.Error as error:
-            code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
-            raise GalleryError(f"{self.path}: {_FAULTS.get(code, _FAULTS['SQLITE_CORRUPT'])}") from error
+            raise GalleryError(f"{self.path}: {_FAULTS.get(_code(error), _FAULTS['SQLITE_CORRUPT'])}") from error
 
     def _run(self, sql: str, *values: object) -> list[Any]:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
         with self._faults():
-            return self._connection.execute(sql, values).fetchall()
+            while True:
+                try:
+                    return self._connection.execute(sql, values).fetchall()
+                except sqlite3.OperationalError as error:
+                    if _code(error) != "SQLITE_BUSY" or time.monotonic() > deadline:
+                        raise
 
     def _value(self, sql: str, *values: object) -> Any:
         return self._run(sql, *values)[0][0]
@@ -118,9 +134,10 @@ class Database:
     @contextmanager
     def transaction(self, *, writing: bool = True) -> Iterator[None]:
         """All of it happens or none does, on a gallery that nobody else changes meanwhile."""
-        with self._faults(), self._connection:
-            self._connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+        with self._faults(), self._connection:  # which rolls back on any exception
+            self._run("BEGIN IMMEDIATE" if writing else "BEGIN")
             yield
+            self._run("COMMIT")
 
     @contextmanager
     def change(self) -> Iterator[None]:
@@ -132,10 +149,16 @@ class Database:
 
     def delete_if_unused(self) -> None:
         """Undo the creation, if this object did it and nothing has been changed since."""
-        if self.created:
-            with self.transaction():
+        if not self.created:
+            return
+        try:
+            with self.transaction():  # so that nobody can enrol into a file that is about to go
                 if not self.revision():
                     self.path.unlink()
+        except PermissionError:  # Windows deletes no file that is open, whether here or in another program
+            self.close()
+            with suppress(PermissionError):
+                self.path.unlink()
 
     def close(self) -> None:
         with self.lock:
