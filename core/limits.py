@@ -6,6 +6,7 @@ RECOMMENDED_SECONDS = (15, 30)
 SAMPLE_RATES = (4_000, 384_000)
 CHANNELS = 64
 HOURS = 24  # of one recording
+STREAM_BYTES = 4 * 1024**3  # of one recording from a pipe, which is copied before it is read
 SPEAKERS = 100_000
 NAME_LENGTH = 200
 TOML_BYTES = 256 * 1024  # of one config or rule file

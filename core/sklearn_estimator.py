@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from earmark.arrays import Array
+from earmark.audio.encoded import is_encoded
 from earmark.audio.entrance import Audio, read
 from earmark.audio.spectrum import SAMPLE_RATE
 from earmark.config.ensemble import Ensemble
@@ -73,6 +74,6 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _recordings(X: Sequence[Audio]) -> Sequence[Audio]:
-    if isinstance(X, str) or not hasattr(X, "__len__") or isinstance(next(iter(X), None), float | np.number):
+    if is_encoded(X) or not hasattr(X, "__len__") or isinstance(next(iter(X), None), float | np.number):
         raise AudioError("X must hold several recordings; put a single file or waveform in a list")
     return X

@@ -87,12 +87,18 @@ def test_a_name_typed_into_the_file_is_read_whole(saved, name):
     assert read_rttm(saved(CLEAN.replace("Zoë", name)))["talk"][0].speaker == name
 
 
+@pytest.mark.parametrize("recording", ["team meeting", "talk 2", "2024 01 05 stand up", "Call A"])
+def test_an_id_with_spaces_is_read_whole(saved, recording):
+    for written in (recording, f'"{recording}"'):
+        assert read_rttm(saved(CLEAN.replace("talk", written))) == {recording: TURNS}
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
         ("SPEAKER talk 1 0.5 2", "not a line of RTTM"),
         ("SPEEKER talk 1 0.5 2 <NA> <NA> A <NA> <NA>", "not a line of RTTM"),
-        ("SPEAKER talk 2 1 0.5 2 <NA> <NA> A <NA> <NA>", "not a line of RTTM"),
+        ("SPEAKER talk 1 0.5 2.5 2 <NA> <NA> A <NA> <NA>", "not a line of RTTM"),
         ("SPEAKER talk 1 0,5 2 <NA> <NA> A <NA> <NA>", "'0,5' is not a start"),
         ("SPEAKER talk 1 nan 2 <NA> <NA> A <NA> <NA>", "'nan' is not a start"),
         ("SPEAKER talk 1 5 -2 <NA> <NA> A <NA> <NA>", "'-2' is not a duration"),

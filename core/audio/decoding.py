@@ -3,13 +3,13 @@
 import io
 from collections.abc import Iterator
 from itertools import chain
-from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 import numpy as np
 
 from earmark import limits
 from earmark.arrays import Array
+from earmark.audio.encoded import AudioFile
 from earmark.audio.spectrum import SAMPLE_RATE
 from earmark.errors import AudioError
 
@@ -21,27 +21,23 @@ _UNKNOWN_RIFF_LENGTH = 0x7FF00000  # writers to a pipe leave zero, or something 
 _PIECE = 65_536
 
 
-def decode(path: Path) -> Iterator[tuple[Array, int]]:
-    """Successive (samples, channels) float32 pieces of a local file, each with its sample rate."""
-    try:
-        with path.open("rb") as file:
-            _refuse_truncated_wav(file, path)
-            yield from _decode(file, str(path))
-    except IsADirectoryError as error:
-        raise AudioError(f"{path}: a folder, not a recording; name the files inside it") from error
-    except OSError as error:
-        raise AudioError(f"{path}: {error.strerror}; check the path") from error
+def decode(audio: AudioFile) -> Iterator[tuple[Array, int]]:
+    """Successive (samples, channels) float32 pieces of a file, each with its sample rate."""
+    _refuse_truncated_wav(audio)
+    audio.file.seek(0)
+    yield from _decode(audio.file, audio.name)
 
 
-def _refuse_truncated_wav(file: io.BufferedReader, path: Path) -> None:
+def _refuse_truncated_wav(audio: AudioFile) -> None:
     """FFmpeg takes a WAV file's length from its size, so it cannot see that one was cut short."""
-    head = file.peek(8)[:8]
-    promised = int.from_bytes(head[4:], "little") if head.startswith(b"RIFF") and file.seekable() else 0
-    if path.stat().st_size + 64 < promised < _UNKNOWN_RIFF_LENGTH:
-        raise AudioError(f"{path}: truncated, it is shorter than its header says; copy or export it again")
+    audio.file.seek(0)
+    head = audio.file.read(8)
+    promised = int.from_bytes(head[4:], "little") if head.startswith(b"RIFF") else 0
+    if audio.file.seek(0, io.SEEK_END) + 64 < promised < _UNKNOWN_RIFF_LENGTH:
+        raise AudioError(f"{audio.name}: truncated, it is shorter than its header says; copy or export it again")
 
 
-def _decode(file: BinaryIO, source: str) -> Iterator[tuple[Array, int]]:
+def _decode(file: IO[bytes], source: str) -> Iterator[tuple[Array, int]]:
     import av
 
     seconds = 0.0
@@ -72,7 +68,7 @@ def _decode(file: BinaryIO, source: str) -> Iterator[tuple[Array, int]]:
 class _Nameless:
     """A file without its name, so that its content decides the format and a wrong extension cannot."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: IO[bytes]) -> None:
         self.read = file.read
         if file.seekable():
             self.seek, self.tell = file.seek, file.tell

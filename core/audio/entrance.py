@@ -1,9 +1,8 @@
 """The one entrance for audio: files and arrays of any rate, type and channel count become 16 kHz mono."""
 
-import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,31 +12,56 @@ from numpy.typing import ArrayLike
 from earmark import limits
 from earmark.arrays import Array
 from earmark.audio.decoding import decode
+from earmark.audio.encoded import Encoded, is_encoded, name_of, opened
 from earmark.audio.spectrum import SAMPLE_RATE, to_samples
 from earmark.errors import AudioError
 
-Audio = str | os.PathLike[str] | ArrayLike
-"""A local file, or samples: an array, list or tensor, as (samples,), (samples, channels) or (channels, samples)."""
+Audio = Encoded | ArrayLike
+"""An audio file as a local path, its bytes or a binary file object; or samples, as an array, list or tensor of the
+shape (samples,), (samples, channels) or (channels, samples)."""
 
 BLOCK_SECONDS = 20.0
 _PIECE = 1 << 18
 
 
-def describe(audio: Audio, unnamed: str = "the audio array") -> str:
+def describe(audio: Audio, unnamed: str | None = None) -> str:
     """What messages call this audio."""
-    return os.fspath(audio) if isinstance(audio, str | os.PathLike) else unnamed
+    return name_of(audio) or unnamed or ("the audio data" if is_encoded(audio) else "the audio array")
 
 
-def read(audio: Audio, sample_rate: float | None = None) -> Array:
+@contextmanager
+def rereadable(audio: Audio) -> Iterator[Audio]:
+    """The same audio in a form that can be read more than once, which a pipe cannot."""
+    if is_encoded(audio):
+        with opened(audio, describe(audio)) as file:
+            yield file
+    else:
+        yield audio
+
+
+def channel_count(audio: Audio, sample_rate: float | None = None) -> int:
+    """How many channels `read` and `blocks` can choose from."""
+    return next((samples.shape[1] for samples, _ in _pieces(audio, sample_rate)), 1)
+
+
+def read(audio: Audio, sample_rate: float | None = None, *, channel: int | None = None) -> Array:
     """All of it at once, as 16 kHz mono float32. Use `blocks` for what may be long."""
-    return np.concatenate(list(blocks(audio, sample_rate)))
+    return np.concatenate(list(blocks(audio, sample_rate, channel=channel)))
 
 
-def blocks(audio: Audio, sample_rate: float | None = None, seconds: float = BLOCK_SECONDS) -> Iterator[Array]:
-    """16 kHz mono float32 in blocks of `seconds`, in constant memory. The last is shorter, and may be empty."""
+def blocks(
+    audio: Audio, sample_rate: float | None = None, seconds: float = BLOCK_SECONDS, *, channel: int | None = None
+) -> Iterator[Array]:
+    """16 kHz mono float32 in blocks of `seconds`, in constant memory. The last is shorter, and may be empty.
+
+    `channel`, counted from 0, is read alone in place of the downmix.
+    """
     size, total = to_samples(seconds), 0
     held: Array = np.zeros(0, np.float32)
-    for piece in _converted(_pieces(audio, sample_rate), describe(audio)):
+    pieces = _pieces(audio, sample_rate)
+    if channel is not None:
+        pieces = ((samples[:, channel : channel + 1], rate) for samples, rate in pieces)
+    for piece in _converted(pieces, describe(audio)):
         held, total = np.concatenate([held, piece]), total + len(piece)
         if total > to_samples(3600 * limits.HOURS):
             raise AudioError(f"{describe(audio)}: longer than the limit of {limits.HOURS} hours; split it")
@@ -47,11 +71,13 @@ def blocks(audio: Audio, sample_rate: float | None = None, seconds: float = BLOC
     yield held
 
 
-def _pieces(audio: Audio, sample_rate: float | None) -> Iterable[tuple[Array, float]]:
-    if isinstance(audio, str | os.PathLike):
-        return decode(Path(audio).expanduser())
-    samples, rate = as_samples(audio), checked_rate(sample_rate, describe(audio))
-    return ((samples[start : start + _PIECE], rate) for start in range(0, len(samples), _PIECE))
+def _pieces(audio: Audio, sample_rate: float | None) -> Iterator[tuple[Array, float]]:
+    if is_encoded(audio):
+        with opened(audio, describe(audio)) as file:
+            yield from decode(file)
+    else:
+        samples, rate = as_samples(audio), checked_rate(sample_rate, describe(audio))
+        yield from ((samples[start : start + _PIECE], rate) for start in range(0, len(samples), _PIECE))
 
 
 def _converted(pieces: Iterable[tuple[Array, float]], source: str) -> Iterator[Array]:
@@ -74,10 +100,6 @@ def checked_rate(sample_rate: object, source: str) -> float:
 
 def as_samples(audio: Any) -> Array:
     """An array, list or tensor as (samples, channels). The shorter axis is taken for the channels."""
-    if isinstance(audio, bytes | bytearray):
-        raise AudioError(
-            "bytes are not audio until their type is known; for raw PCM pass np.frombuffer(data, np.int16)"
-        )
     if hasattr(audio, "detach"):
         audio = audio.detach().cpu().float()
     try:

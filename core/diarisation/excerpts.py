@@ -20,12 +20,16 @@ _LONGEST_OVERRUN_SECONDS = 10
 
 
 def blocks_under(
-    turns: Sequence[Turn], audio: Audio, sample_rate: float | None, progress: Progress = silent
+    turns: Sequence[Turn],
+    audio: Audio,
+    sample_rate: float | None,
+    progress: Progress = silent,
+    channel: int | None = None,
 ) -> Iterator[Array]:
     """The recording's blocks. After the last, when its length is known, the turns are checked against it."""
     seconds, last = 0.0, max((turn.end for turn in turns), default=0)
     steps = iter(progress(range(int(last / BLOCK_SECONDS)), "Naming"))
-    for block in blocks(audio, sample_rate):
+    for block in blocks(audio, sample_rate, channel=channel):
         next(steps, None)
         seconds += len(block) / SAMPLE_RATE
         yield block

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from earmark.audio.clip import Clip
-from earmark.audio.entrance import Audio
+from earmark.audio.entrance import Audio, rereadable
 from earmark.diarisation.annotations import relabelled, turns_of
 from earmark.diarisation.assignment import Claim, decide_jointly
+from earmark.diarisation.channels import by_channel
 from earmark.diarisation.excerpts import blocks_under, excerpts
 from earmark.diarisation.turns import Turn, clearest_spans, rivals
 from earmark.gallery.gallery import Gallery
@@ -47,11 +48,14 @@ def name_speakers(
     """
     turns, identifier = turns_of(diarisation), gallery.identifier(progress)
     owners: Sequence[Hashable] = range(len(turns)) if each_turn else [turn.speaker for turn in turns]
-    spans = clearest_spans(turns, owners, _ENOUGH_ALONE_SECONDS)
 
     heard: dict[Hashable, Observation | Reason] = dict.fromkeys(owners, Reason.TOO_SHORT)
-    for owner, samples in excerpts(blocks_under(turns, audio, sample_rate, progress), spans):
-        heard[owner] = pool([heard[owner], identifier.observe(Clip(samples))])
+    with rereadable(audio) as audio:
+        for channel, indices in by_channel(turns, audio, sample_rate).items():
+            theirs = [turns[index] for index in indices]
+            spans = clearest_spans(theirs, [owners[index] for index in indices], _ENOUGH_ALONE_SECONDS)
+            for owner, samples in excerpts(blocks_under(theirs, audio, sample_rate, progress, channel), spans):
+                heard[owner] = pool([heard[owner], identifier.observe(Clip(samples))])
 
     claims = {
         owner: Claim(identifier.decide(speech), speech.presence if isinstance(speech, Observation) else 0.0)

@@ -54,7 +54,7 @@ class NamedDiarization(Pipeline):
 
     def naming(self, file: Any, hook: Hook | None = None, **options: Any) -> Naming[Diarisation]:
         """The named output with each cluster's confidence. `options`, such as `num_speakers`, go to the diariser."""
-        file = Audio.validate_file(file)
+        file = Audio.validate_file(io.BytesIO(file) if isinstance(file, bytes | bytearray | memoryview) else file)
         report = self.setup_hook(file, hook=hook)
 
         def relay(*arguments: Any, file: object = None, **counts: int) -> None:
@@ -76,10 +76,11 @@ class NamedDiarization(Pipeline):
 
 def _in_memory(file: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of the file with its chosen channel decoded, once for both stages."""
-    if "waveform" in file or file.get("channel") is not None or isinstance(file["audio"], io.IOBase):
+    if "waveform" in file:
         waveform, rate = Audio()(file)
     else:
-        waveform, rate = torch.from_numpy(read(file["audio"]))[None], SAMPLE_RATE
+        samples = read(file["audio"], channel=file.get("channel"))
+        waveform, rate = torch.from_numpy(samples)[None], SAMPLE_RATE
     kept = {key: file[key] for key in file if key not in ("channel", "pipeline_kwargs")}  # both are spent
     return kept | {"waveform": waveform, "sample_rate": rate}
 

@@ -25,6 +25,7 @@ _OTHER_TYPES = {
     *("FILLER", "EDIT", "IP", "SU", "CB", "A/P", "SPKR-INFO"),
 }
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_PLACE = re.compile(rf"(?:\d+|[A-Z]|<NA>) {_NUMBER} {_NUMBER}", re.IGNORECASE)  # channel, start, duration
 # A name typed in an editor may hold spaces: it is all that precedes the last two fields, which may be missing.
 _SPEAKER = re.compile(rf"(.+?)(?:(?: <NA>| {_NUMBER}){{2}}| <NA>| [01]?\.\d+)?(?:(?: ;;|(?<=>) #).*)?", re.IGNORECASE)
 # pandas, with which pyannote reads RTTM, takes these for missing values.
@@ -39,9 +40,19 @@ def read_rttm(path: str | os.PathLike[str]) -> dict[str, list[Turn]]:
     for number, line in enumerate(text.replace("\ufeff", "").split("\n"), 1):
         fields = line.split()
         if fields and not fields[0].startswith((";", "#")) and fields[0].upper() not in _OTHER_TYPES:
+            fields = _with_whole_id(fields)
             turn = _turn(fields, f"{path}, line {number}")
             recordings[_decoded(fields[1])].append(turn)
     return dict(recordings)
+
+
+def _with_whole_id(fields: list[str]) -> list[str]:
+    """Scripts write "team meeting" as the id of team meeting.wav. The channel and times show where such an id ends."""
+    after_times = next((at for at in range(5, len(fields)) if fields[at].upper() == "<NA>"), 5)
+    end = after_times - 3
+    if end > 2 and _PLACE.fullmatch(" ".join(fields[end:after_times])):
+        return [fields[0], " ".join(fields[1:end]).strip('"'), *fields[end:]]
+    return fields
 
 
 def _turn(fields: list[str], origin: str) -> Turn:

@@ -23,7 +23,7 @@ class Turn:
     confidence: float | None = None
     """That `speaker` is the right name, where earmark gave it."""
     channel: str = "1"
-    """RTTM's field, passed on as it came."""
+    """RTTM's field, as it came. `channels.by_channel` says what it means."""
     origin: str = field(default="the diarisation", compare=False, repr=False)
     """Where messages say that it came from."""
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +10,7 @@ import numpy as np
 
 from earmark.arrays import Array, Arrays
 from earmark.audio.clip import Clip
+from earmark.audio.encoded import is_encoded
 from earmark.audio.entrance import Audio, blocks, describe
 from earmark.audio.spectrum import to_samples
 from earmark.config.ensemble import Member
@@ -72,12 +72,10 @@ def recording_digest(pcm: Array) -> str:
 
 
 def as_recordings(audio: Audio | Sequence[Audio]) -> Sequence[Audio]:
-    """Paths or arrays in a list are several recordings; numbers, or lists of them, are one."""
-    if isinstance(audio, Iterator | set):
+    """Files or arrays in a list are several recordings; numbers, or lists of them, are one."""
+    if isinstance(audio, Iterator | set) and not is_encoded(audio):  # a file object iterates over its lines
         audio = list(audio)
-    if isinstance(audio, list | tuple) and all(
-        isinstance(e, str | os.PathLike) or getattr(e, "ndim", 0) for e in audio
-    ):
+    if isinstance(audio, list | tuple) and all(is_encoded(e) or getattr(e, "ndim", 0) for e in audio):
         return audio
     return [audio]  # type: ignore[list-item]
 
@@ -89,7 +87,7 @@ def read_takes(
     takes: dict[str, Take] = {}
     notes, repeated = [], False
     for number, recording in enumerate(recordings, 1):
-        source = describe(recording, f"audio array {number}" if len(recordings) > 1 else "the audio")
+        source = describe(recording, f"recording {number}" if len(recordings) > 1 else "the audio")
         pcm = to_pcm(next(blocks(recording, sample_rate, 60 * LONGEST_MINUTES)))
         take = Take(source, pcm, *gather_speech(estimator, [pcm / np.float32(32768)]))
         if len(pcm) == to_samples(60 * LONGEST_MINUTES):

@@ -1,0 +1,91 @@
+"""Encoded audio, whether a path, bytes or a file object, as one kind of thing: a binary file that can seek."""
+
+import io
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, Protocol, TypeGuard
+
+from earmark import limits
+from earmark.errors import AudioError
+
+_IN_MEMORY_BYTES = 64 * 1024**2  # of a stream; more goes to a nameless temporary file
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class AudioFile:
+    file: IO[bytes]
+    name: str
+    """What messages call it."""
+
+
+Encoded = str | os.PathLike[str] | bytes | bytearray | memoryview | Readable | AudioFile
+
+
+def is_encoded(audio: object) -> TypeGuard[Encoded]:
+    """Whether this is an audio file in any form, and not samples."""
+    if isinstance(audio, memoryview):
+        return audio.itemsize == 1
+    return isinstance(audio, str | os.PathLike | bytes | bytearray | AudioFile) or hasattr(audio, "read")
+
+
+def name_of(audio: object) -> str | None:
+    """The path of a file, if it has one."""
+    name = audio if isinstance(audio, str | os.PathLike) else getattr(audio, "name", None)
+    return os.fsdecode(name) if is_encoded(audio) and isinstance(name, str | os.PathLike) else None
+
+
+@contextmanager
+def opened(audio: Encoded, name: str) -> Iterator[AudioFile]:
+    """A caller's file object is left open and, if it can seek, where it stood."""
+    if isinstance(audio, AudioFile):
+        yield audio
+        return
+    with ExitStack() as stack:
+        try:
+            file = _binary(audio, name, stack)
+        except IsADirectoryError as error:
+            raise AudioError(f"{name}: a folder, not a recording; name the files inside it") from error
+        except (OSError, ValueError) as error:
+            remedy = "give a file that is open for reading" if hasattr(audio, "read") else "check the path"
+            raise AudioError(f"{name}: {getattr(error, 'strerror', None) or error}; {remedy}") from error
+        yield AudioFile(file, name)
+
+
+def _binary(audio: Any, name: str, stack: ExitStack) -> IO[bytes]:
+    if isinstance(audio, bytes | bytearray | memoryview):
+        return io.BytesIO(audio)
+    if isinstance(audio, str | os.PathLike):
+        # Path.expanduser fails on a file called "~take.wav".
+        file = stack.enter_context(Path(os.path.expanduser(audio)).open("rb"))  # noqa: PTH111, SIM115
+        return file if file.seekable() else _spooled(file, name, stack)
+    if not isinstance(nothing := audio.read(0), bytes):
+        getattr(nothing, "close", bool)()  # a coroutine that is dropped would warn
+        remedy = 'open it with "rb"' if isinstance(nothing, str) else "pass the bytes, such as `await upload.read()`"
+        raise AudioError(f"{name}: its read() gives {type(nothing).__name__}, not bytes; {remedy}")
+    if not (hasattr(audio, "seekable") and audio.seekable()):
+        return _spooled(audio, name, stack)
+    stack.callback(_return_to, audio, audio.tell())
+    return audio
+
+
+def _return_to(file: IO[bytes], position: int) -> None:
+    if not getattr(file, "closed", False):  # a reader that was given up may be collected late
+        file.seek(position)
+
+
+def _spooled(stream: Readable, name: str, stack: ExitStack) -> IO[bytes]:
+    """A copy of a pipe or a request's body. Some formats, such as the M4A of phones, keep their index at the end."""
+    copy = stack.enter_context(tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES))  # noqa: SIM115
+    while chunk := stream.read(1 << 20):
+        copy.write(chunk)
+        if copy.tell() > limits.STREAM_BYTES:
+            raise AudioError(f"{name}: a stream of more than {limits.STREAM_BYTES >> 30} GB; save it as a file")
+    return copy
