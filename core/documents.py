@@ -16,11 +16,12 @@ StrPath = str | os.PathLike[str]
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def read_text(path: Path, limit: int, error: type[EarmarkError]) -> str:
+def read_text(path: Path, limit: int, error: type[EarmarkError], *, verbatim: bool = False) -> str:
+    """`verbatim` keeps the byte-order mark and the line endings, for text that will be written back."""
     try:
         if path.stat().st_size > limit:
             raise error(f"{path}: larger than the limit of {limit // 1024} KB; is it the right file?")
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_bytes().decode() if verbatim else path.read_text(encoding="utf-8-sig")
     except OSError as fault:
         raise error(f"{path}: {fault.strerror}; check the path") from fault
     except UnicodeDecodeError as fault:

@@ -1,0 +1,139 @@
+"""SRT and WebVTT. Only the text of cues is touched, so numbers, settings, notes and line endings stay."""
+
+import html
+import re
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+
+from earmark.diarisation.transcripts.transcript import Transcript
+from earmark.diarisation.turns import Turn
+from earmark.errors import DiarisationError
+
+_CLOCK = r"(?:\d{1,6}:)?\d{1,2}:\d{1,2}(?:[.,]\d{1,9})?"
+_TIMING = re.compile(rf"[\ufeff\s]*({_CLOCK})\s*-->\s*({_CLOCK})(?!\S)")
+_MEANT_AS_TIMING = re.compile(r"[\ufeff\s]*-?\d+:\d+[\d:.,]*\s*(-->|[-\u2013\u2014]+\s?>|\u2192)")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_LABEL = re.compile(r"^((?:\{\\[^{}]*\})*)(\[[^\[\]\r\n]+\]: ?)?")  # after any placement, such as {\an8}
+_VOICE = re.compile(r"<v((?:\.[^\s.<>]+)*)(?:\s[^<>]*)?>")
+_WORD_TIME = re.compile(rf"<({_CLOCK})>")
+_TAG = re.compile(r"<[^<>]*>")
+# SRT has no escapes, so what players take for markup becomes its full-width twin.
+_MARKUP = re.compile(r"[<>{}\\]|&(?=#?\w+;)")
+_BRACKETS = str.maketrans("[]", "()")
+
+
+@dataclass(frozen=True)
+class _Cue:
+    place: slice
+    """Of its text in the file."""
+    passages: list[Turn]
+
+
+class _Subtitles(Transcript):
+    def __init__(self, text: str, source: str) -> None:
+        self._text, self._cues = text, [_Cue(at, self._parts(text[at], times)) for at, times in _cues(text, source)]
+        self.passages = [passage for cue in self._cues for passage in cue.passages]
+
+    def _parts(self, text: str, times: Turn) -> list[Turn]:
+        """The passages of one cue."""
+        return [times]
+
+    @abstractmethod
+    def _named(self, text: str, speakers: Sequence[str | None]) -> str:
+        """One cue's text, given the speaker of each of its passages, of whom at least one is known."""
+
+    def _written(self, speakers: Sequence[str | None]) -> str:
+        pieces, done, remaining = [], 0, iter(speakers)
+        for cue in self._cues:
+            if any(its := list(islice(remaining, len(cue.passages)))):
+                pieces += [self._text[done : cue.place.start], self._named(self._text[cue.place], its)]
+                done = cue.place.stop
+        return "".join([*pieces, self._text[done:]])
+
+
+class SubRip(_Subtitles):
+    """SRT has no place for a speaker, so a cue begins with `[Name]: `, as in the files of WhisperX."""
+
+    def __init__(self, text: str, source: str) -> None:
+        super().__init__(text, source)
+        if "-->" not in text and text.lstrip("\ufeff").strip():
+            raise DiarisationError(f"{source}: it has no times; give SRT, WebVTT, or the JSON of Whisper or WhisperX")
+
+    def _named(self, text: str, speakers: Sequence[str | None]) -> str:
+        return _labelled(text, _MARKUP.sub(lambda mark: chr(ord(mark[0]) + 0xFEE0), _in_one_line(speakers[0])))
+
+
+class WebVTT(_Subtitles):
+    """A speaker is a voice span, `<v Name>`. A cue whose words have times gets one at each change of speaker."""
+
+    def _parts(self, text: str, times: Turn) -> list[Turn]:
+        inner = sorted(min(max(_seconds(time), times.start), times.end) for time in _WORD_TIME.findall(text))
+        return [Turn(*edges, None, origin=times.origin) for edges in pairwise([times.start, *inner, times.end])]
+
+    def _named(self, text: str, speakers: Sequence[str | None]) -> str:
+        names = [speaker and html.escape(_in_one_line(speaker), quote=False) for speaker in speakers]
+        if (label := _LABEL.match(text)) and label[2]:  # visible, and so it stays
+            return _labelled(text, max(filter(None, names), key=names.count))
+        if len(names) > 1:
+            return _voiced_by_word(text, names)
+        if len(voices := _VOICE.findall(text)) > 1:  # nothing says when one gives way to the next
+            return text
+        return _VOICE.sub(lambda voice: f"<v{voice[1]} {names[0]}>", text) if voices else f"<v {names[0]}>{text}"
+
+
+def _voiced_by_word(text: str, names: Sequence[str | None]) -> str:
+    first, *rest = _WORD_TIME.split(_VOICE.sub("", text).replace("</v>", ""))
+    stamps, pieces, speaking = ["", *(f"<{time}>" for time in rest[::2])], [], None
+    for stamp, words, name in zip(stamps, [first, *rest[1::2]], names, strict=True):
+        if name and name != speaking and _TAG.sub("", words).strip():
+            stamp, speaking = f"{'</v>' if speaking else ''}{stamp}<v {name}>", name
+        pieces += [stamp, words]
+    return "".join(pieces) + ("</v>" if speaking else "")
+
+
+def _labelled(text: str, name: str) -> str:
+    return _LABEL.sub(lambda start: f"{start[1]}[{name.translate(_BRACKETS)}]: ", text, count=1)
+
+
+def _in_one_line(name: str | None) -> str:
+    return " ".join((name or "").split())
+
+
+def _seconds(clock: str) -> float:
+    return sum(float(part) * 60**power for power, part in enumerate(reversed(clock.replace(",", ".").split(":"))))
+
+
+def _cues(text: str, source: str) -> Iterator[tuple[slice, Turn]]:
+    """Where each cue's text lies, and its times. The text ends at an empty line, or else at the next cue."""
+    lines = list(_LINE.finditer(text))
+    timed = [number for number, line in enumerate(lines) if _MEANT_AS_TIMING.match(line[0]) or _is_timed(line[0])]
+    for number, following in pairwise([*timed, len(lines)]):
+        origin = f"{source}, line {number + 1}"
+        if not (timing := _TIMING.match(lines[number][0])):
+            found = lines[number][0].strip()[:60]
+            raise DiarisationError(f"{origin}: `{found}` is not a cue's times; write 00:01:02.500 --> 00:01:04.000")
+        start, end = map(_seconds, timing.groups())
+        if body := _body(lines[number + 1 : following], is_last=following == len(lines)):
+            place = slice(body[0].start(), body[-1].start() + len(body[-1][0].rstrip("\r\n")))
+            yield place, Turn(start, max(start, end), None, origin=origin)
+
+
+def _is_timed(line: str) -> bool:
+    """Whether an arrow stands between what look like times, however they are spelt. Speech may hold an arrow too."""
+    before, arrow, after = line.partition("-->")
+    return bool(arrow) and all(":" in side and any(map(str.isdigit, side)) for side in (before[-20:], after[:20]))
+
+
+def _body(lines: list[re.Match[str]], is_last: bool) -> list[re.Match[str]]:
+    """A cue's own lines, of all those between its times and the next cue's."""
+    if not is_last and lines and lines[-1][0].strip("\ufeff \t\r\n").isdecimal():
+        lines = lines[:-1]  # the next cue's number
+    body: list[re.Match[str]] = []
+    for line in lines:
+        if line[0].strip():
+            body.append(line)
+        elif body or not line[0].strip("\r\n"):
+            break
+    return body

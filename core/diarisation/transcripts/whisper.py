@@ -1,0 +1,90 @@
+"""The JSON of Whisper and WhisperX. Each segment and word gains a `speaker`, as WhisperX gives them."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from earmark.diarisation.transcripts.transcript import Transcript
+from earmark.diarisation.turns import Turn
+from earmark.errors import DiarisationError
+
+_LISTS = ("segments", "word_segments", "words")  # WhisperX repeats the words, and OpenAI's service lists them apart
+_INDENT = re.compile(r"[\[{](\r?\n)([ \t]*)")
+_WHITESPACE = "\ufeff \t\r\n"
+
+Entry = dict[str, Any]
+
+
+class WhisperJSON(Transcript):
+    def __init__(self, text: str, source: str) -> None:
+        self._text, self._source = text, source
+        self.passages = [times for entries in self._lists(self._parsed()) for _, times in entries if times]
+
+    def _parsed(self) -> Any:
+        try:
+            return json.loads(self._text.lstrip("\ufeff"))
+        except (ValueError, RecursionError) as error:
+            raise DiarisationError(f"{self._source}: not valid JSON ({error}); export it again") from error
+
+    def _lists(self, document: Any) -> Iterator[list[tuple[Entry, Turn | None]]]:
+        """Every list of segments or of words, each entry with its times if it has any."""
+        top = {"segments": document} if isinstance(document, list) else document
+        if all(top.get(key) is None for key in _LISTS):
+            remedy = "give the JSON of Whisper or WhisperX, or export SRT or WebVTT"
+            raise DiarisationError(f'{self._source}: it has no "segments"; {remedy}')
+        for key in _LISTS:
+            yield (entries := self._entries(top.get(key), key))
+            for index, (entry, _) in enumerate(entries if key == "segments" else ()):
+                yield self._entries(entry.get("words"), f"segments[{index}].words")
+
+    def _entries(self, found: Any, path: str) -> list[tuple[Entry, Turn | None]]:
+        if found is not None and not (isinstance(found, list) and all(isinstance(each, dict) for each in found)):
+            raise DiarisationError(f"{self._source}, {path}: not a list of objects; export the transcript again")
+        entries = [(each, _times(each, f"{self._source}, {path}[{index}]")) for index, each in enumerate(found or ())]
+        if path == "segments" and entries and not any(times for _, times in entries):
+            raise DiarisationError(f'{self._source}: no segment has a "start" and an "end"; export it with times')
+        return entries
+
+    def _written(self, speakers: Sequence[str | None]) -> str:
+        document, remaining = self._parsed(), iter(speakers)
+        for entries in self._lists(document):
+            own = [next(remaining) if times else None for _, times in entries]
+            # WhisperX gives numerals no times. They go with the word before, or else with the first that has a speaker.
+            speaker = next(filter(None, own), None)
+            for (entry, times), its in zip(entries, own, strict=True):
+                if speaker := its if times else speaker:
+                    entry["speaker"] = speaker
+        for segment in document if isinstance(document, list) else document.get("segments") or ():
+            _lend_speaker(segment)
+        return _laid_out_like(self._text, document)
+
+
+def _times(entry: Entry, origin: str) -> Turn | None:
+    start, end = entry.get("start"), entry.get("end")
+    if any(time is None or time != time for time in (start, end)):  # NaN is how pandas leaves one out
+        return None
+    if not (isinstance(start, int | float) and isinstance(end, int | float) and max(abs(start), abs(end)) < 1e300):
+        raise DiarisationError(f"{origin}: its times are not numbers; give them in seconds, such as 12.5")
+    return Turn(start, max(start, end), None, origin=origin)
+
+
+def _lend_speaker(segment: Entry) -> None:
+    """Words that all lack times are the segment's speaker's."""
+    words = segment.get("words") or ()
+    if "speaker" in segment and not any(_times(word, "") for word in words):
+        for word in words:
+            word["speaker"] = segment["speaker"]
+
+
+def _laid_out_like(text: str, document: Any) -> str:
+    """With the original's indent, line endings and escaping, so that a diff shows the speakers alone."""
+    body = text.strip(_WHITESPACE)
+    before, _, after = text.partition(body)
+    indented = _INDENT.match(body)
+    newline, indent = indented.groups() if indented else ("\n", None)
+    colon = ": " if '": ' in body else ":"
+    comma = ", " if colon == ": " and not indented else ","
+    written = json.dumps(document, ensure_ascii=body.isascii(), indent=indent, separators=(comma, colon))
+    # Half of a surrogate pair cannot be encoded, and its Python escape is JSON's too.
+    return before + written.replace("\n", newline).encode(errors="backslashreplace").decode() + after
