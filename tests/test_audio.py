@@ -17,8 +17,8 @@ from scipy import signal
 import earmark
 from earmark import AudioError, EnrolmentError, Reason, limits
 from earmark.audio import acoustics
-from earmark.audio.decoding import from_flac, to_flac
 from earmark.audio.entrance import blocks, read
+from earmark.audio.flac import from_flac, to_flac
 from earmark.audio.spectrum import power_spectrum
 from earmark.gallery.enrolment import to_pcm
 
@@ -296,6 +296,14 @@ def test_16_bit_audio_is_stored_losslessly(values):
     stored = from_flac(to_flac(to_pcm(samples)), "test")
     gain = np.abs(stored).max() / np.abs(samples).max() if samples.any() else 1
     np.testing.assert_array_equal(stored, samples * gain)
+
+
+def test_damage_to_stored_audio_is_never_skipped():
+    flac, rng = to_flac(to_pcm(JOHN)), np.random.default_rng(0)
+    flipped = [flac[:at] + bytes([flac[at] ^ 4]) + flac[at + 1 :] for at in rng.integers(9000, len(flac), 20)]
+    for damaged in (*flipped, flac[:-1], flac[:-4000], flac[:20_000] + flac[26_000:], b""):
+        with pytest.raises(AudioError, match="the gallery: damaged"):
+            from_flac(damaged, "the gallery")
 
 
 def test_the_spectrum_agrees_with_scipy():

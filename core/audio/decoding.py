@@ -1,90 +1,148 @@
-"""Audio files, decoded piece by piece with PyAV."""
+"""A sound track, decoded piece by piece as a player would: past damage, and on the file's own clock."""
 
-import io
-from collections.abc import Iterator
-from itertools import chain
-from typing import IO
+import warnings
+from collections.abc import Generator, Iterable, Iterator
+from itertools import chain, pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from earmark import limits
 from earmark.arrays import Array
-from earmark.audio.encoded import AudioFile
-from earmark.audio.spectrum import SAMPLE_RATE
-from earmark.errors import AudioError
+from earmark.audio.containers import LEAST_SHARE, Container, demuxed, unreadable
+from earmark.audio.timeline import Timeline
+from earmark.errors import AudioError, EarmarkWarning
 
-# Containers that hold their own sound. Playlists and stream descriptions, which name other files
-# and URLs, are left out, and no protocol is allowed.
-_CONTAINERS = "wav,w64,aiff,au,caf,flac,mp3,aac,ac3,ogg,mov,matroska,avi,asf,amr,mpeg,mpegts,nistsphere,wv"
-_LOCAL_ONLY = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
-_UNKNOWN_RIFF_LENGTH = 0x7FF00000  # writers to a pipe leave zero, or something this large
+if TYPE_CHECKING:
+    from av import AudioStream
+
+_TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICSBEGIN")
 _PIECE = 65_536
+_ROUNDING_SECONDS = 0.25  # by which an encoder's delay and padding may put a stated length out
+
+Piece = tuple[Array, int]
+"""(samples, channels) float32, and their sample rate."""
 
 
-def decode(audio: AudioFile) -> Iterator[tuple[Array, int]]:
-    """Successive (samples, channels) float32 pieces of a file, each with its sample rate."""
-    _refuse_truncated_wav(audio)
-    audio.file.seek(0)
-    yield from _decode(audio.file, audio.name)
+class _Frame(NamedTuple):
+    samples: Array
+    """(samples, channels), of the decoder's type."""
+    rate: int
+    timestamp: float | None
 
 
-def _refuse_truncated_wav(audio: AudioFile) -> None:
-    """FFmpeg takes a WAV file's length from its size, so it cannot see that one was cut short."""
-    audio.file.seek(0)
-    head = audio.file.read(8)
-    promised = int.from_bytes(head[4:], "little") if head.startswith(b"RIFF") else 0
-    if audio.file.seek(0, io.SEEK_END) + 64 < promised < _UNKNOWN_RIFF_LENGTH:
-        raise AudioError(f"{audio.name}: truncated, it is shorter than its header says; copy or export it again")
+def decode(container: Container, track: int) -> Iterator[Piece]:
+    """The track from time 0, with silence for its gaps. The rate and the channels may change between pieces."""
+    audio, timeline = container.audio, Timeline(container.jitter)
+    sequel = yield from _part(container, track, timeline)
+    while sequel:
+        with demuxed(audio, sequel) as joined:
+            sequel = yield from _part(joined, joined.tracks().all[0], timeline)
+    if timeline.faults:
+        warnings.warn(f"{audio.name}: {timeline.losses()}", EarmarkWarning, stacklevel=2)
 
 
-def _decode(file: IO[bytes], source: str) -> Iterator[tuple[Array, int]]:
-    import av
+def _part(container: Container, track: int, timeline: Timeline) -> Generator[Piece, None, int | None]:
+    """One of the files that may have been joined. Returns where the next begins."""
+    audio, stream = container.audio, container.demuxer.streams.audio[track]
+    if not stream.codec_context:
+        raise AudioError(f"{audio.name}: its sound is in a codec that earmark cannot decode; convert it to WAV")
+    promised = container.promised_seconds(stream)
+    if promised > 3600 * limits.HOURS:
+        raise AudioError(f"{audio.name}: longer than the limit of {limits.HOURS} hours; split it")
 
-    seconds = 0.0
-    try:
-        with av.open(_Nameless(file), "r", container_options=_LOCAL_ONLY) as container:
-            if not container.streams.audio:
-                raise AudioError(f"{source}: it has no sound track; give a recording")
-            stream = container.streams.audio[0]
-            promised = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0.0
-            if container.format.name in ("aac", "mp3") and not stream.start_time:
-                promised = 0.0  # without an encoder's header the length is a guess from the bit rate
-            if promised > 3600 * limits.HOURS and file.seekable():
-                raise AudioError(f"{source}: longer than the limit of {limits.HOURS} hours; split it")
-            to_float = av.AudioResampler(format="flt", frame_size=_PIECE)
-            for frame in chain(container.decode(stream), [None]):  # None flushes
-                for piece in to_float.resample(frame):
-                    seconds += piece.samples / piece.sample_rate
-                    yield piece.to_ndarray().reshape(piece.samples, -1), piece.sample_rate
-    except (av.FFmpegError, ValueError) as error:
-        cause = "damaged or truncated" if seconds else "not audio in a format that earmark reads, or damaged"
-        raise AudioError(f"{source}: {cause}; export it again as WAV, FLAC, MP3, Ogg or M4A") from error
-    if seconds < 0.9 * promised - 0.25 and file.seekable():
-        raise AudioError(f"{source}: truncated, it ends at {seconds:.1f} s of {promised:.1f} s; copy it again")
-    if not seconds:
-        raise AudioError(f"{source}: it holds no audio; record or export it again")
+    timeline.continue_from(container.origin)
+    decoder = _Decoder(container, stream)
+    for piece in _gathered(_placed(decoder.frames(), timeline)):
+        position = audio.file.tell()
+        yield piece
+        audio.file.seek(position)  # the readers of several tracks take turns at one file
 
-
-class _Nameless:
-    """A file without its name, so that its content decides the format and a wrong extension cannot."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self.read = file.read
-        if file.seekable():
-            self.seek, self.tell = file.seek, file.tell
+    if not decoder.found_sound:
+        empty = AudioError(f"{audio.name}: it holds no audio; record or export it again")
+        raise unreadable(audio) if timeline.faults or decoder.broke_off else empty
+    if sequel := container.sequel(decoder.last_packet):
+        return sequel
+    seconds = timeline.seconds
+    explained = timeline.faults and timeline.faults[0] < seconds - 1  # by damage, with more sound after it
+    if seconds < LEAST_SHARE * promised - _ROUNDING_SECONDS and not explained:
+        raise AudioError(f"{audio.name}: truncated, it ends at {seconds:.1f} s of {promised:.1f} s; copy it again")
+    if (missing := (promised or container.likely_seconds()) - seconds) > _ROUNDING_SECONDS or decoder.broke_off:
+        timeline.lose(max(missing, 0))
+    return None
 
 
-def to_flac(pcm: Array) -> bytes:
-    """Encode 16-bit mono samples at 16 kHz, losslessly."""
-    import av
+class _Decoder:
+    def __init__(self, container: Container, stream: "AudioStream") -> None:
+        self._container, self._stream = container, stream
+        self.last_packet, self.found_sound, self.broke_off = 0, False, False
 
-    with av.open(buffer := io.BytesIO(), "w", format="flac") as container:
-        stream = container.add_stream("flac", SAMPLE_RATE, layout="mono")
-        frame = av.AudioFrame.from_ndarray(pcm[None], format="s16", layout="mono")
-        frame.sample_rate = SAMPLE_RATE
-        container.mux([*stream.encode(frame), *stream.encode(None)])
-    return buffer.getvalue()
+    def frames(self) -> Iterator[_Frame | float]:
+        """Each frame; and for each damaged packet, the seconds that no timestamp will account for."""
+        import av
+
+        container, stream = self._container, self._stream
+        stream.codec_context.thread_count = 1
+        if stream.codec_context.name == "flac":  # whose damaged frames would come out as loud noise
+            stream.codec_context.options = {"err_detect": "crccheck+explode"}
+        rate, stamped = 0, container.is_stamped(stream, stream.codec_context.sample_rate)
+        try:
+            for packet in container.demuxer.demux(stream):
+                self.last_packet = packet.pos or self.last_packet
+                try:
+                    decoded = packet.decode()
+                except av.FFmpegError:
+                    if not _is_filler(bytes(packet)):
+                        yield 0.0 if stamped else float((packet.duration or 0) * stream.time_base)
+                    continue
+                for frame in decoded:
+                    if frame.sample_rate != rate:
+                        rate, self.found_sound = frame.sample_rate, True
+                        stamped = container.is_stamped(stream, rate)
+                    samples = frame.to_ndarray()
+                    samples = samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1)
+                    yield _Frame(samples, rate, frame.time if stamped else None)
+        except av.FFmpegError:  # the container itself cannot be followed any further
+            self.broke_off = True
 
 
-def from_flac(flac: bytes, source: str) -> Array:
-    return np.concatenate([piece[:, 0] for piece, _ in _decode(io.BytesIO(flac), source)])
+def _is_filler(packet: bytes) -> bool:
+    """Whether this is a tag or padding, with no sound to lose."""
+    return packet.startswith(_TAGS) or not packet.strip(b"\0\xff")
+
+
+def _placed(frames: Iterable[_Frame | float], timeline: Timeline) -> Iterator[tuple[float, _Frame]]:
+    """The frames to play, each after the seconds of silence that go before it."""
+    for frame, following in pairwise(chain(frames, [0.0])):
+        if isinstance(frame, float):
+            timeline.skip(frame)
+            continue
+        next_timestamp = None if isinstance(following, float) else following.timestamp
+        if (gap := timeline.place(len(frame.samples) / frame.rate, frame.timestamp, next_timestamp)) is not None:
+            yield gap, frame
+
+
+def _gathered(frames: Iterable[tuple[float, _Frame]]) -> Iterator[Piece]:
+    """Frames joined into pieces, each of one rate and layout."""
+    held: list[Array] = []
+    size, rate, kind = 0, 0, None
+    for gap, frame in frames:
+        channels, before = frame.samples.shape[1], kind
+        kind = frame.rate, channels, frame.samples.dtype
+        if held and (gap or size >= _PIECE or kind != before):
+            yield _to_float(np.concatenate(held)), rate
+            held, size = [], 0
+        rate = frame.rate
+        for left in range(round(gap * rate), 0, -_PIECE):
+            yield np.zeros((min(left, _PIECE), channels), np.float32), rate
+        held.append(frame.samples)
+        size += len(frame.samples)
+    if held:
+        yield _to_float(np.concatenate(held)), rate
+
+
+def _to_float(samples: Array) -> Array:
+    if samples.dtype.kind == "f":
+        return samples.astype(np.float32, copy=False)
+    scaled = samples.astype(np.float32) / 2.0 ** (8 * samples.itemsize - 1)
+    return scaled - 1 if samples.dtype.kind == "u" else scaled

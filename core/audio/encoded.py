@@ -70,10 +70,13 @@ def _binary(audio: Any, name: str, stack: ExitStack) -> IO[bytes]:
         getattr(nothing, "close", bool)()  # a coroutine that is dropped would warn
         remedy = 'open it with "rb"' if isinstance(nothing, str) else "pass the bytes, such as `await upload.read()`"
         raise AudioError(f"{name}: its read() gives {type(nothing).__name__}, not bytes; {remedy}")
-    if not (hasattr(audio, "seekable") and audio.seekable()):
-        return _spooled(audio, name, stack)
-    stack.callback(_return_to, audio, audio.tell())
-    return audio
+    if hasattr(audio, "seekable") and audio.seekable():
+        stack.callback(_return_to, audio, audio.tell())
+        audio.seek(0)
+        # PyAV drops a Ctrl-C that comes while Python code is reading for it, so it gets only files written in C.
+        if type(audio) in (io.BytesIO, io.BufferedReader, io.BufferedRandom, io.FileIO):
+            return audio
+    return _spooled(audio, name, stack)
 
 
 def _return_to(file: IO[bytes], position: int) -> None:
@@ -83,9 +86,12 @@ def _return_to(file: IO[bytes], position: int) -> None:
 
 def _spooled(stream: Readable, name: str, stack: ExitStack) -> IO[bytes]:
     """A copy of a pipe or a request's body. Some formats, such as the M4A of phones, keep their index at the end."""
-    copy = stack.enter_context(tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES))  # noqa: SIM115
+    copy: IO[bytes] = io.BytesIO()
     while chunk := stream.read(1 << 20):
         copy.write(chunk)
+        if isinstance(copy, io.BytesIO) and copy.tell() > _IN_MEMORY_BYTES:
+            held, copy = copy.getvalue(), stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            copy.write(held)
         if copy.tell() > limits.STREAM_BYTES:
             raise AudioError(f"{name}: a stream of more than {limits.STREAM_BYTES >> 30} GB; save it as a file")
     return copy

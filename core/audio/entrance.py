@@ -1,8 +1,10 @@
 """The one entrance for audio: files and arrays of any rate, type and channel count become 16 kHz mono."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby, zip_longest
 from numbers import Real
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,10 @@ from numpy.typing import ArrayLike
 
 from earmark import limits
 from earmark.arrays import Array
+from earmark.audio.containers import demuxed
 from earmark.audio.decoding import decode
-from earmark.audio.encoded import Encoded, is_encoded, name_of, opened
+from earmark.audio.downmix import Downmix, pauses
+from earmark.audio.encoded import AudioFile, Encoded, is_encoded, name_of, opened
 from earmark.audio.spectrum import SAMPLE_RATE, to_samples
 from earmark.errors import AudioError
 
@@ -40,8 +44,12 @@ def rereadable(audio: Audio) -> Iterator[Audio]:
 
 
 def channel_count(audio: Audio, sample_rate: float | None = None) -> int:
-    """How many channels `read` and `blocks` can choose from."""
-    return next((samples.shape[1] for samples, _ in _pieces(audio, sample_rate)), 1)
+    """How many channels `read` and `blocks` can choose from. In a file with several sound tracks, each is one."""
+    if not is_encoded(audio):
+        return as_samples(audio).shape[1]
+    with opened(audio, describe(audio)) as file, demuxed(file) as container:
+        tracks = container.tracks().all
+        return len(tracks) if len(tracks) > 1 else next(decode(container, tracks[0]))[0].shape[1]
 
 
 def read(audio: Audio, sample_rate: float | None = None, *, channel: int | None = None) -> Array:
@@ -56,37 +64,89 @@ def blocks(
 
     `channel`, counted from 0, is read alone in place of the downmix.
     """
-    size, total = to_samples(seconds), 0
-    held: Array = np.zeros(0, np.float32)
-    pieces = _pieces(audio, sample_rate)
-    if channel is not None:
-        pieces = ((samples[:, channel : channel + 1], rate) for samples, rate in pieces)
-    for piece in _converted(pieces, describe(audio)):
-        held, total = np.concatenate([held, piece]), total + len(piece)
-        if total > to_samples(3600 * limits.HOURS):
-            raise AudioError(f"{describe(audio)}: longer than the limit of {limits.HOURS} hours; split it")
-        while len(held) >= size:
-            yield held[:size]
-            held = held[size:]
-    yield held
-
-
-def _pieces(audio: Audio, sample_rate: float | None) -> Iterator[tuple[Array, float]]:
+    source = describe(audio)
     if is_encoded(audio):
-        with opened(audio, describe(audio)) as file:
-            yield from decode(file)
+        with opened(audio, source) as file:
+            yield from _in_blocks(_decoded(file, channel), seconds, source)
     else:
-        samples, rate = as_samples(audio), checked_rate(sample_rate, describe(audio))
-        yield from ((samples[start : start + _PIECE], rate) for start in range(0, len(samples), _PIECE))
+        samples, rate = as_samples(audio), checked_rate(sample_rate, source)
+        pieces = ((samples[start : start + _PIECE], rate) for start in range(0, len(samples), _PIECE))
+        yield from _in_blocks(_converted(pieces, source, channel), seconds, source)
 
 
-def _converted(pieces: Iterable[tuple[Array, float]], source: str) -> Iterator[Array]:
-    converter = None
-    for samples, rate in pieces:
-        converter = converter or Converter(rate, source)
-        yield converter.push(samples)
-    if converter:
+def _in_blocks(pieces: Iterable[Array], seconds: float, source: str) -> Iterator[Array]:
+    size, total, count = to_samples(seconds), 0, 0
+    held: list[Array] = [np.zeros(0, np.float32)]
+    for piece in pieces:
+        held.append(piece)
+        total, count = total + len(piece), count + len(piece)
+        if total > to_samples(3600 * limits.HOURS):
+            raise AudioError(f"{source}: longer than the limit of {limits.HOURS} hours; split it")
+        if count >= size:
+            *whole, rest = np.split(np.concatenate(held), range(size, count + 1, size))
+            held, count = [rest], len(rest)
+            yield from whole
+    yield np.concatenate(held)
+
+
+def _decoded(file: AudioFile, channel: int | None) -> Iterator[Array]:
+    with demuxed(file) as container:
+        tracks, defaults = container.tracks()
+        if len(tracks) == 1:
+            yield from _converted(decode(container, tracks[0]), file.name, channel)
+        elif channel is not None:
+            _check_channel(channel, len(tracks), file.name)
+            yield from _mixed(file, [tracks[channel]])
+        elif defaults == tracks[:1]:  # muxers mark the first by themselves, also when each track is one person's
+            yield from _filled_in(_mixed(file, defaults), _mixed(file, tracks[1:]))
+        else:
+            yield from _mixed(file, defaults or tracks)
+
+
+def _mixed(file: AudioFile, tracks: Sequence[int]) -> Iterator[Array]:
+    """The downmix of these sound tracks, each taken as one channel."""
+    _check_count(len(tracks), file.name)
+
+    def track_blocks(track: int) -> Iterator[Array]:
+        with demuxed(file) as container:
+            yield from _in_blocks(_converted(decode(container, track), file.name), BLOCK_SECONDS, file.name)
+
+    downmix = Downmix(SAMPLE_RATE)
+    for row in zip_longest(*map(track_blocks, tracks), fillvalue=np.zeros(0, np.float32)):
+        length = max(map(len, row))
+        yield downmix(np.stack([np.pad(block, (0, length - len(block))) for block in row], 1))
+
+
+def _filled_in(main: Iterable[Array], others: Iterator[Array]) -> Iterator[Array]:
+    """The blocks of `main`, with the `others` heard in its long pauses."""
+    for block in main:
+        other = next(others, block[:0])[: len(block)]
+        yield block + np.pad(other, (0, len(block) - len(other))) * pauses(block, SAMPLE_RATE)
+
+
+def _converted(pieces: Iterable[tuple[Array, float]], source: str, channel: int | None = None) -> Iterator[Array]:
+    for rate, run in groupby(pieces if channel is None else _one_channel(pieces, channel, source), itemgetter(1)):
+        converter = Converter(rate, source)
+        yield from (converter.push(samples) for samples, _ in run)
         yield converter.flush()
+
+
+def _one_channel(pieces: Iterable[tuple[Array, float]], channel: int, source: str) -> Iterator[tuple[Array, float]]:
+    """A part of the recording that has fewer channels than its start is heard whole."""
+    for number, (samples, rate) in enumerate(pieces):
+        if not number:
+            _check_channel(channel, samples.shape[1], source)
+        yield samples[:, [channel]] if channel < samples.shape[1] else samples, rate
+
+
+def _check_channel(channel: int, count: int, source: str) -> None:
+    if not 0 <= channel < count:
+        raise AudioError(f"{source}: it has no channel {channel}; choose from 0 to {count - 1}")
+
+
+def _check_count(channels: int, source: str) -> None:
+    if channels > limits.CHANNELS:
+        raise AudioError(f"{source}: {channels} channels are more than {limits.CHANNELS}; pick one")
 
 
 def checked_rate(sample_rate: object, source: str) -> float:
@@ -122,36 +182,18 @@ class Converter:
 
     def __init__(self, sample_rate: float, source: str) -> None:
         rate, self._source = checked_rate(sample_rate, source), source
+        self._downmix = Downmix(rate)
         self._resampler = None if rate == SAMPLE_RATE else soxr.ResampleStream(rate, SAMPLE_RATE, 1)
 
     def push(self, samples: Array) -> Array:
-        if samples.shape[1] > limits.CHANNELS:
-            raise AudioError(f"{self._source}: {samples.shape[1]} channels are more than {limits.CHANNELS}; pick one")
+        _check_count(samples.shape[1], self._source)
         if samples.dtype.kind == "u":  # silence lies halfway up an unsigned range
             samples = samples - (np.iinfo(samples.dtype).max + 1) / 2
         if not (np.abs(samples) < 1e20).all():
             raise AudioError(f"{self._source}: it holds NaN or infinite samples; check what produced it")
-        mono = np.ascontiguousarray(_downmix(samples), np.float32)
+        mono = np.ascontiguousarray(self._downmix(samples), np.float32)
         return self._resampler.resample_chunk(mono) if self._resampler else mono
 
     def flush(self) -> Array:
         nothing = np.zeros(0, np.float32)
         return self._resampler.resample_chunk(nothing, last=True) if self._resampler else nothing
-
-
-def _downmix(samples: Array) -> Array:
-    """The strongest channel, plus each that carries something else, such as the far end of a call.
-
-    Channels that repeat it are left out: added up, spaced microphones colour the sound, and
-    opposite phases cancel.
-    """
-    if samples.shape[1] == 1 or len(samples) < 2:
-        return samples[:, 0]
-    centred = samples - samples.mean(0, dtype=np.float64)
-    products = centred.T @ centred
-    powers = products.diagonal() + 1e-30
-    strongest = int(np.argmax(powers > 0.5 * powers.max()))  # the first of near equals, so that it seldom changes
-    if samples.shape[1] > 2:
-        return samples[:, strongest]
-    repeats = products[0, 1] ** 2 > 0.1 * powers[0] * powers[1]
-    return samples[:, strongest] if repeats else samples.sum(1, dtype=np.float64)

@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 
 from earmark import limits
-from earmark.audio.decoding import to_flac
 from earmark.audio.entrance import Audio
+from earmark.audio.flac import to_flac
 from earmark.audio.manifest import gender_word
 from earmark.config.ensemble import Ensemble
 from earmark.config.schema import Setup

@@ -8,7 +8,7 @@ from pathlib import Path
 from safetensors import SafetensorError
 
 from earmark.arrays import Array, Arrays
-from earmark.audio.decoding import from_flac
+from earmark.audio.flac import from_flac
 from earmark.config.schema import Setup
 from earmark.errors import GalleryError
 from earmark.fitting.store import Person, Store, from_bytes, to_bytes
