@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +14,8 @@ from earmark.errors import ConfigError, EarmarkError, choices
 
 StrPath = str | os.PathLike[str]
 Model = TypeVar("Model", bound=BaseModel)
+
+_TOO_LARGE = "a number is too large for TOML's 64 bits; write a smaller one"
 
 
 def read_text(path: Path, limit: int, error: type[EarmarkError], *, verbatim: bool = False) -> str:
@@ -40,13 +42,28 @@ def write_file(path: Path, content: bytes) -> None:
 
 def parse_toml(text: str, source: str, error: type[ConfigError]) -> dict[str, Any]:
     try:
-        return tomli.loads(text)
+        table = tomli.loads(text)
+        huge = next((keys for keys, value in _leaves(table) if isinstance(value, int) and abs(value) >= 2**63), None)
     except tomli.TOMLDecodeError as fault:
         line = text.split("\n")[fault.lineno - 1]
         cause = _toml_cause(fault.msg, line[fault.colno - 1 : fault.colno])
         raise error(f"{source}, line {fault.lineno}: `{line.strip()[:80]}`: {cause}") from fault
     except RecursionError as fault:
         raise error(f"{source}: nested too deeply; is it the right file?") from fault
+    except ValueError as fault:  # Python converts no integer of thousands of digits
+        raise error(f"{source}: {_TOO_LARGE}") from fault
+    if huge:
+        raise error(f"{source}: {'.'.join(map(str, huge))}: {_TOO_LARGE}")
+    return table
+
+
+def _leaves(value: object, *keys: str | int) -> Iterator[tuple[tuple[str | int, ...], object]]:
+    """Each plain value in nested tables and lists, with the keys that lead to it."""
+    if isinstance(value, Mapping | list | tuple):
+        for key, inner in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _leaves(inner, *keys, key)
+    else:
+        yield keys, value
 
 
 def _toml_cause(message: str, character: str) -> str:
@@ -76,7 +93,7 @@ def validate(
     if len(spelt) < len(table):
         raise error(f"{where.rstrip('.: ')}: one key is given twice, spelt in two ways; keep one")
     try:
-        return model.model_validate(spelt, context=context)
+        checked = model.model_validate(spelt, context=context)
     except ValidationError as faults:
         fault = min(faults.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         cause = fault["msg"].removeprefix("Value error, ")
@@ -87,3 +104,9 @@ def validate(
         elif fault["type"] != "value_error":
             cause += f", not {str(fault['input'])[:40]!r}"
         raise error(f"{where}{'.'.join(map(str, fault['loc']))}: {cause}") from faults
+    if switches := [keys for keys, value in _leaves(spelt) if isinstance(value, bool)]:
+        taken = dict(_leaves(checked.model_dump()))
+        for keys in switches:
+            if type(taken.get(keys)) in (int, float):  # pydantic reads true as 1
+                raise error(f"{where}{'.'.join(map(str, keys))}: must be a number, not true or false")
+    return checked
