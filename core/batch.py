@@ -1,26 +1,38 @@
 """Many files through one gallery: on this core, on several, or on a Dask cluster."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from earmark.documents import StrPath
-from earmark.errors import AudioError, ConfigError
+from earmark.audio.encoded import AudioFile, Encoded, is_encoded, opened
+from earmark.audio.entrance import describe
+from earmark.errors import AudioError, ConfigError, GalleryError, collected_warnings, warn
 from earmark.gallery.gallery import Gallery
 from earmark.result import Result
 
 _FILES_PER_TASK = 32
+_PATIENCE_SECONDS = 10  # for a scheduler to answer, and then for its first worker
+
+Outcome = Result | AudioError
 
 
 def identify_files(
-    gallery: Gallery, files: Iterable[StrPath], *, jobs: int = 1, scheduler: str | None = None
-) -> Iterator[Result | AudioError]:
+    gallery: Gallery, files: Iterable[Encoded], *, jobs: int = 1, scheduler: Any = None
+) -> Iterator[Outcome]:
     """A result for each file, or the error that it raised, in order and as they come.
 
-    Workers open the gallery and the files by their paths, so a cluster must see them at the same ones.
+    `scheduler` is a Dask scheduler's address, or a `Client`. Workers open the gallery and any paths by themselves,
+    so a cluster must see them at the same places.
     """
+    if is_encoded(files):
+        raise AudioError(f"{describe(files)}: `files` must hold several recordings; put a single one in a list")
+    if type(jobs) is not int or not jobs:
+        raise ConfigError(f"jobs must be a number of processes, or -1 for one on each core, not {jobs!r}")
     gallery.identifier()  # once, here, and not in every worker
     if jobs == 1 and scheduler is None:
         yield from (_attempt(gallery, file) for file in files)
@@ -28,32 +40,58 @@ def identify_files(
 
     import joblib
 
-    rules = gallery.rules and (Path(gallery.rules).resolve() if Path(gallery.rules).is_dir() else gallery.rules)
-    opening = gallery.path.resolve(), rules, gallery.stranger_rate, gallery.path.stat().st_ctime_ns
-    paths = (Path(file).absolute() for file in files)
-    tasks = (joblib.delayed(_work)(opening, chunk) for chunk in iter(lambda: list(islice(paths, _FILES_PER_TASK)), []))
-    with ExitStack() as stack:
-        if scheduler is None:
-            stack.enter_context(joblib.parallel_config("loky", inner_max_num_threads=1))
-        else:
-            stack.enter_context(_dask_client(scheduler))
-            stack.enter_context(joblib.parallel_config("dask"))
-        for outcomes in joblib.Parallel(-1 if scheduler else jobs, return_as="generator", batch_size=1)(tasks):
-            yield from outcomes
+    opening, portable = (*gallery.__reduce__(), gallery.path.stat().st_ctime_ns), map(_portable, files)
+    chunks = iter(lambda: list(islice(portable, _FILES_PER_TASK)), [])
+    tasks = (joblib.delayed(_work)(opening, chunk) for chunk in chunks)
+    with joblib.parallel_config("loky", inner_max_num_threads=1) if scheduler is None else _cluster(scheduler):
+        for outcomes in joblib.Parallel(jobs if scheduler is None else -1, return_as="generator", batch_size=1)(tasks):
+            for outcome, doubts in outcomes:
+                for doubt in doubts:
+                    warn(doubt)
+                yield outcome
 
 
-def _dask_client(scheduler: str) -> AbstractContextManager[object]:
+@contextmanager
+def _cluster(scheduler: Any) -> Iterator[None]:
+    """Sends joblib's work to a Dask cluster that has a worker."""
+    import joblib
+
     try:
         from distributed import Client
-
-        return Client(scheduler, timeout=10)
     except ImportError as error:
         raise ConfigError("a scheduler needs Dask; install earmark[dask]") from error
-    except (OSError, ValueError) as error:
-        raise ConfigError(f"{scheduler}: no Dask scheduler answers there; check the address") from error
+    with ExitStack() as stack:
+        try:
+            is_client = isinstance(scheduler, Client)
+            client = scheduler if is_client else stack.enter_context(Client(scheduler, timeout=_PATIENCE_SECONDS))
+            address = client.scheduler_info()["address"]
+        except (OSError, ValueError, TypeError, KeyError) as error:
+            raise ConfigError(f"{scheduler}: no Dask scheduler answers there; check the address") from error
+        try:
+            if not client.nthreads():  # an adaptive cluster starts workers only when it has a task
+                client.submit(os.getpid, pure=False).result(_PATIENCE_SECONDS)
+        except TimeoutError as error:
+            remedy = f"start one with `dask worker {address}`"
+            raise ConfigError(f"{address}: the cluster has no workers; {remedy}") from error
+        with joblib.parallel_config("dask", client=client):
+            yield
 
 
-def _attempt(gallery: Gallery, file: StrPath) -> Result | AudioError:
+def _portable(file: Encoded) -> Path | AudioFile | AudioError:
+    """What a worker needs of a file: its whole path, or else its bytes, since an open file cannot be pickled."""
+    if isinstance(file, str | os.PathLike):
+        return Path(os.path.expanduser(file)).absolute()  # noqa: PTH111 (Path's fails on "~take.wav")
+    if not is_encoded(file):
+        return AudioError(f"{type(file).__name__} cannot be sent to workers; give paths, bytes or binary files")
+    try:
+        with opened(file, describe(file)) as audio:
+            audio.file.seek(0)
+            return AudioFile(BytesIO(audio.file.read()), audio.name)
+    except AudioError as error:
+        return error
+
+
+def _attempt(gallery: Gallery, file: Encoded) -> Outcome:
     try:
         return gallery.identify(file)
     except AudioError as error:
@@ -61,10 +99,23 @@ def _attempt(gallery: Gallery, file: StrPath) -> Result | AudioError:
 
 
 @lru_cache(maxsize=1)
-def _opened(path: Path, rules: str | Path | None, stranger_rate: float | None, changed: int) -> Gallery:
+def _opened(open_gallery: Callable[..., Gallery], arguments: tuple[Any, ...], changed: int) -> Gallery:
     """Workers outlive a batch. `changed` tells a new gallery at the same path from the old one."""
-    return Gallery.open(path, rules, stranger_rate)
+    try:
+        gallery = open_gallery(*arguments)
+        gallery.identifier()
+    except (ConfigError, GalleryError) as error:
+        raise type(error)(
+            f"{error}. That was in a worker, which needs the gallery at the same path, and each plugin installed "
+            "as a package and not only registered in your program; or use jobs=1"
+        ) from error
+    return gallery
 
 
-def _work(opening: tuple[Path, str | Path | None, float | None, int], files: list[Path]) -> list[Result | AudioError]:
-    return [_attempt(_opened(*opening), file) for file in files]
+def _work(opening: tuple[Any, ...], files: list[Path | AudioFile | AudioError]) -> list[tuple[Outcome, list[str]]]:
+    """Each file's outcome, and its warnings, which would otherwise end in the worker's log."""
+    gallery, done = _opened(*opening), []
+    for file in files:
+        with collected_warnings() as doubts:
+            done.append((file if isinstance(file, AudioError) else _attempt(gallery, file), doubts))
+    return done

@@ -1,6 +1,9 @@
 """Every fault that a user can cause, and the one kind of warning."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 
 class EarmarkError(Exception):
@@ -41,6 +44,27 @@ class DiarisationError(EarmarkError):
 
 class EarmarkWarning(UserWarning):
     """A doubt that did not stop the work."""
+
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
+def warn(doubt: str) -> None:
+    """Issue an `EarmarkWarning`, unless this thread is collecting them."""
+    if (doubts := _collected.get()) is None:
+        warnings.warn(doubt, EarmarkWarning, stacklevel=3)
+    else:
+        doubts.append(doubt)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Gathers what is passed to `warn` meanwhile. Unlike `warnings.catch_warnings`, it is safe among threads."""
+    token = _collected.set(doubts := list[str]())
+    try:
+        yield doubts
+    finally:
+        _collected.reset(token)
 
 
 def choices(names: Iterable[str], most: int = 30) -> str:

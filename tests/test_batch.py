@@ -1,13 +1,17 @@
 import json
+import pickle
 
 import pytest
-from conftest import NAMES, recording
+from conftest import NAMES, recording, speech
+from media import encoded
 
-from earmark import AudioError
+from earmark import AudioError, ConfigError, EarmarkWarning, Gallery, Registry, batch
 from earmark.batch import identify_files
+from earmark.plugins.fusion.ranks import Borda
 
 FILES = [*(recording(name, "probe") for name in NAMES), "missing.wav"] * 20
 EXPECTED = [*NAMES, "error"] * 20
+CLUSTER = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
 
 
 def test_two_jobs_give_what_one_gives(gallery):
@@ -18,11 +22,42 @@ def test_two_jobs_give_what_one_gives(gallery):
     assert next(iter(list(identify_files(gallery, FILES[:1], jobs=2)))).speaker is None
 
 
+def test_workers_take_uploads_and_pass_on_their_warnings(gallery):
+    cut = encoded("wav", "pcm_s16le", speech("john", "probe"))[:-1000]
+    with recording("cori", "probe").open("rb") as file, pytest.warns(EarmarkWarning, match="its end is missing"):
+        cori, john, other = identify_files(gallery, [file, cut, (each for each in ())], jobs=2)
+    assert (cori.speaker, john.speaker) == ("cori", "john")
+    assert "generator cannot be sent to workers" in str(other)
+
+
+def test_a_gallery_is_pickled_as_its_path(gallery):
+    with Gallery.open(gallery.path, stranger_rate=0.1) as ours, pickle.loads(pickle.dumps(ours)) as theirs:
+        assert (theirs.speakers, theirs.stranger_rate) == (list(NAMES), 0.1)
+
+
+def test_a_plugin_that_workers_lack(gallery, tmp_path):
+    (registry := Registry()).register(type("Mine", (Borda,), {"name": "mine"}))
+    (tmp_path / "mine.toml").write_text('extends = "default"\nfusion = "mine"')
+    with Gallery.open(gallery.path, registry=registry) as ours:
+        ours.rebuild(tmp_path / "mine.toml")
+        with pytest.raises(ConfigError, match=r"'mine'.*in a worker.*jobs=1"):
+            list(identify_files(ours, FILES[:1], jobs=2))
+
+
+def test_a_dask_cluster_without_workers(gallery, monkeypatch):
+    from distributed import Client, LocalCluster
+
+    monkeypatch.setattr(batch, "_PATIENCE_SECONDS", 1)
+    with LocalCluster(n_workers=0, **CLUSTER) as cluster, Client(cluster, set_as_default=False) as client:
+        for scheduler in (client, cluster.scheduler_address):
+            with pytest.raises(ConfigError, match="has no workers; start one with `dask worker tcp://127"):
+                list(identify_files(gallery, FILES, scheduler=scheduler))
+
+
 def test_a_dask_cluster(gallery, run):
     from distributed import Client, LocalCluster
 
-    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster, set_as_default=False) as client:
+    with LocalCluster(n_workers=2, **CLUSTER) as cluster, Client(cluster, set_as_default=False) as client:
         status, out, _ = run("identify", gallery.path, *FILES, "--json", "--scheduler", cluster.scheduler_address)
         executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert status == 1

@@ -103,3 +103,11 @@ def test_folders_among_files_stand_for_their_recordings(tmp_path):
     assert [file.name for file in audio_files([tmp_path / "z.wav", tmp_path / "full"])] == ["z.wav", "a.wav", "b.wav"]
     with pytest.raises(ManifestError, match="holds no recordings"):
         audio_files([tmp_path / "empty"])
+
+
+def test_a_speaker_whose_folder_holds_no_recordings_is_reported(tmp_path):
+    for file in ("ada/one.wav", "bob/notes.txt", ".git/config"):
+        (tmp_path / file).parent.mkdir()
+        (tmp_path / file).touch()
+    with pytest.warns(EarmarkWarning, match="hold no recordings: bob$"):
+        assert [speaker.name for speaker in read_manifest(tmp_path)] == ["ada"]

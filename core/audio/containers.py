@@ -2,14 +2,13 @@
 
 import errno
 import io
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from earmark.audio.encoded import AudioFile
-from earmark.errors import AudioError, EarmarkWarning
+from earmark.errors import AudioError, warn
 
 if TYPE_CHECKING:
     from av import AudioStream
@@ -95,7 +94,7 @@ def _wav_end(audio: AudioFile, start: int) -> int:
     if size + 64 < promised < _UNKNOWN_RIFF_LENGTH:
         if size < LEAST_SHARE * promised:
             raise AudioError(f"{audio.name}: truncated, it is shorter than its header says; copy or export it again")
-        warnings.warn(f"{audio.name}: its end is missing", EarmarkWarning, stacklevel=2)
+        warn(f"{audio.name}: its end is missing")
     return start + promised
 
 

@@ -1,6 +1,5 @@
 """A sound track, decoded piece by piece as a player would: past damage, and on the file's own clock."""
 
-import warnings
 from collections.abc import Generator, Iterable, Iterator
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,7 +10,7 @@ from earmark import limits
 from earmark.arrays import Array
 from earmark.audio.containers import LEAST_SHARE, Container, demuxed, unreadable
 from earmark.audio.timeline import Timeline
-from earmark.errors import AudioError, EarmarkWarning
+from earmark.errors import AudioError, warn
 
 if TYPE_CHECKING:
     from av import AudioStream
@@ -39,7 +38,7 @@ def decode(container: Container, track: int) -> Iterator[Piece]:
         with demuxed(audio, sequel) as joined:
             sequel = yield from _part(joined, joined.tracks().all[0], timeline)
     if timeline.faults:
-        warnings.warn(f"{audio.name}: {timeline.losses()}", EarmarkWarning, stacklevel=2)
+        warn(f"{audio.name}: {timeline.losses()}")
 
 
 def _part(container: Container, track: int, timeline: Timeline) -> Generator[Piece, None, int | None]:

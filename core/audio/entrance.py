@@ -153,7 +153,7 @@ def checked_rate(sample_rate: object, source: str) -> float:
     low, high = limits.SAMPLE_RATES
     if sample_rate is None:
         raise AudioError(f"{source}: its sample rate is not known; pass sample_rate=")
-    if not isinstance(sample_rate, Real) or not low <= float(sample_rate) <= high:
+    if not isinstance(sample_rate, Real) or sample_rate < low or not sample_rate <= high:
         raise AudioError(f"{source}: a sample rate of {sample_rate!r} is not from {low} to {high} Hz; check the rate")
     return float(sample_rate)
 

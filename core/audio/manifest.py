@@ -3,14 +3,13 @@
 import csv
 import io
 import os
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from earmark import limits
 from earmark.documents import read_text, word
-from earmark.errors import EarmarkWarning, GalleryError, ManifestError, choices
+from earmark.errors import GalleryError, ManifestError, choices, warn
 from earmark.names import clean_name, from_cell
 
 _HEADINGS = {
@@ -22,6 +21,7 @@ _HEADINGS = {
 _GENDERS = {"f": "female", "woman": "female", "girl": "female", "m": "male", "man": "male", "boy": "male"}
 _UNSTATED = ("", "_", "?", "na", "n/a", "none", "null", "unknown")
 _NOTES = ("README", "LICENSE", "NOTES")
+_HIDDEN = (".", "__MACOSX")
 _WORKBOOKS = (".xls", ".xlsx", ".ods", ".numbers")
 _NOT_AUDIO = {
     *_WORKBOOKS,
@@ -67,7 +67,7 @@ def _recordings_under(folder: Path) -> list[Path]:
     """All but hidden files and notes. Content decides what is audio, so an unknown extension is kept."""
     files = []
     for place, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        folders[:] = [name for name in folders if not name.startswith(_HIDDEN)]
         leads_back = Path(place).is_symlink() and Path(place).resolve() in map(Path.resolve, Path(place).parents)
         if leads_back:
             folders.clear()
@@ -91,9 +91,10 @@ def _from_folder(folder: Path) -> list[Speaker]:
         else:
             loose.append(path.name)
     if loose and speakers:
-        warnings.warn(
-            f"{folder}: left out, as in no speaker's folder: {choices(loose, 5)}", EarmarkWarning, stacklevel=3
-        )
+        warn(f"{folder}: left out, as in no speaker's folder: {choices(loose, 5)}")
+    folders = [path.name for path in folder.iterdir() if path.is_dir() and not path.name.startswith(_HIDDEN)]
+    if speakers and (empty := {owners.get(name) or clean_name(name) for name in folders} - speakers.keys()):
+        warn(f"{folder}: left out, as their folders hold no recordings: {choices(empty, 5)}")
     return list(speakers.values())
 
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -39,7 +39,8 @@ class Gallery:
         self, database: Database, registry: Registry, rules: StrPath | None = None, stranger_rate: float | None = None
     ) -> None:
         """Use `create` or `open`."""
-        if stranger_rate is not None and not (isinstance(stranger_rate, Real) and 0 <= stranger_rate <= 1):
+        is_number = isinstance(stranger_rate, Real) and not isinstance(stranger_rate, bool)
+        if stranger_rate is not None and not (is_number and 0 <= stranger_rate <= 1):
             raise ConfigError(f"stranger_rate must be from 0 to 1, such as 0.05 for 5%, not {stranger_rate!r}")
         self.path, self.registry, self.stranger_rate = database.path, registry, stranger_rate
         self.rules = rules if rules is None or isinstance(rules, str) else Path(rules)
@@ -86,6 +87,11 @@ class Gallery:
 
     def __repr__(self) -> str:
         return f"Gallery.open({str(self.path)!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A gallery travels to another process by its path, and is opened there with the installed plugins."""
+        rules = Path(self.rules).resolve() if self.rules and Path(self.rules).is_dir() else self.rules
+        return type(self).open, (self.path.resolve(), rules, self.stranger_rate)
 
     @property
     def speakers(self) -> list[str]:
