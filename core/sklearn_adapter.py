@@ -50,8 +50,10 @@ class SklearnAdapter(Classifier):
 
         estimator = clone(self.estimator())
         # Seeded, or the same gallery would answer differently each time that it was opened.
-        unseeded = [key for key, seed in estimator.get_params().items() if key.endswith("random_state") and not seed]
-        estimator.set_params(**dict.fromkeys(unseeded, 0))
+        settings = estimator.get_params()
+        estimator.set_params(**{key: 0 for key, seed in settings.items() if key.endswith("random_state") and not seed})
+        # "ovo" gives a column for each pair of people. The model is the same either way.
+        estimator.set_params(**{key: "ovr" for key in settings if key.endswith("decision_function_shape")})
         examples = [model["examples"] for model in models]
         estimator.fit(np.vstack(examples), np.repeat(np.arange(len(models)), [len(each) for each in examples]))
         return {"estimator": estimator}

@@ -213,6 +213,22 @@ def test_the_model_is_downloaded_once_and_never_on_opening(hub):
     assert not hub.requests
 
 
+@pytest.mark.parametrize("within", ['/speaker/v1.0"', '/speaker/v1.0/model.onnx"', '", subfolder = "speaker/v1.0"'])
+def test_a_model_in_a_subfolder_of_its_repository(hub, within):
+    hub.files["speaker/v1.0/model.onnx"] = tiny_model(projection(1))
+    feature = f'{{ name = "onnx-embedding", model = "{HUB_ID}{within} }}'
+    (config := hub.folder / "mine.toml").write_text(f'extends = "neural"\nmembers.pretrained.feature = {feature}')
+    enrolled = hub.earmark("enroll", "g.earmark", "john", recording("john", "other"), "--config", config)
+    assert enrolled.returncode == 0, enrolled.stderr
+    assert {Path(path).name for _, path in hub.requests if "/resolve/" in path} == {"model.onnx"}
+
+
+def test_a_mistyped_path_is_not_sent_to_the_hub(tmp_path):
+    (tmp_path / "models").mkdir()
+    with pytest.raises(earmark.ConfigError, match="no such file or folder"):
+        earmark.Gallery.create(tmp_path / "g.earmark", config_for("models/speaker/model.onnx", tmp_path))
+
+
 def test_offline_the_error_says_how_to_supply_the_file(hub):
     refused = hub.earmark(
         "enroll", "g.earmark", "a", recording("john", "other"), "--config", "neural", HF_HUB_OFFLINE="1"

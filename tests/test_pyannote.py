@@ -103,6 +103,35 @@ def test_paths_options_and_hooks_follow_pyannotes_conventions(named, meeting):
     assert list(file["artifact"]["naming"].results) == ["SPEAKER_00"]
 
 
+@pytest.mark.parametrize("seconds", [21, 41])
+def test_every_stage_of_a_long_recording_is_timed(gallery, torch, seconds):
+    from pyannote.audio import Pipeline
+    from pyannote.audio.pipelines.utils.hook import TimingHook
+
+    from earmark.diarisation.pipeline import NamedDiarization
+
+    class OneSpeaker(Pipeline):
+        def default_parameters(self):
+            return {}
+
+        def apply(self, file, hook=None):
+            annotation = Annotation()
+            annotation[Segment(seconds - 5, seconds)] = "A"
+            return annotation
+
+    file = {"waveform": torch.tensor(np.resize(speech("john", "enrol"), (1, seconds * RATE))), "sample_rate": RATE}
+    with TimingHook() as hook:
+        assert NamedDiarization(OneSpeaker(), gallery)(file, hook=hook).labels() == ["john"]
+    assert set(file["timing"]) == {"total", "naming"}
+
+
+def test_bytes_and_a_channel_of_a_file(named, meeting):
+    from earmark.diarisation.pipeline import _in_memory
+
+    assert confusion(named(meeting.read_bytes()).speaker_diarization) < 0.25
+    assert _in_memory({"audio": meeting, "channel": 0})["waveform"].shape == (1, 15 * RATE)
+
+
 def test_a_chosen_channel_at_another_rate_and_a_3x_annotation(named, diariser, meeting, torch, monkeypatch):
     monkeypatch.setattr(diariser, "legacy", True)
     talk = soxr.resample(soundfile.read(meeting, dtype="float32")[0], RATE, 22_050)

@@ -18,9 +18,11 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 
 import earmark
+from earmark.plugin.contracts import Probe
+from earmark.plugins.features.cepstra import MFCC
 from earmark.sklearn_adapter import SklearnAdapter
 from earmark.sklearn_estimator import SpeakerClassifier
 from earmark.testing import conformance
@@ -34,6 +36,20 @@ test_with_labels_only = conformance(
     SklearnAdapter.of(OutputCodeClassifier(KNeighborsClassifier(), code_size=9), "codes"), FEW
 )
 test_with_an_unseeded_pipeline = conformance(SklearnAdapter.of(FOREST, "forest"), FEW)
+
+
+test_with_margins_between_pairs = conformance(
+    SklearnAdapter.of(make_pipeline(StandardScaler(), SVC(decision_function_shape="ovo")), "pairs"), FEW
+)
+
+
+@pytest.mark.parametrize("people", [2, 3, 5])
+def test_margins_between_pairs_are_read_for_each_person(people):
+    centres = 10 * np.eye(people)
+    models = [{"examples": centre + np.random.default_rng(0).standard_normal((20, people))} for centre in centres]
+    member = SklearnAdapter.of(SVC(decision_function_shape="ovo"), "pairs")(MFCC())
+    fitted = member.combine(models)
+    assert [member.score(Probe(centre), fitted).argmax() for centre in centres] == list(range(people))
 
 
 def gallery_with(estimator, folder, names):

@@ -33,6 +33,7 @@ def blocks_under(
         next(steps, None)
         seconds += len(block) / SAMPLE_RATE
         yield block
+    deque(steps, 0)  # progress is told of the end, also when the recording ends before its turns
     late = [turn for turn in turns if turn.end > seconds + _USUAL_OVERRUN_SECONDS]
     ending = f"but {describe(audio)} ends at {seconds:.2f} s"
     for turn in late:

@@ -49,12 +49,15 @@ class NamedDiarization(Pipeline):
     def default_parameters(self) -> dict[str, Any]:
         return {"diarization": self.diarization.default_parameters()}
 
+    def __call__(self, file: Any, *arguments: Any, **options: Any) -> Any:
+        return super().__call__(_as_file(file), *arguments, **options)
+
     def apply(self, file: Mapping[str, Any], hook: Hook | None = None, **options: Any) -> Diarisation:
         return self.naming(file, hook, **options).diarisation
 
     def naming(self, file: Any, hook: Hook | None = None, **options: Any) -> Naming[Diarisation]:
         """The named output with each cluster's confidence. `options`, such as `num_speakers`, go to the diariser."""
-        file = Audio.validate_file(io.BytesIO(file) if isinstance(file, bytes | bytearray | memoryview) else file)
+        file = Audio.validate_file(_as_file(file))
         report = self.setup_hook(file, hook=hook)
 
         def relay(*arguments: Any, file: object = None, **counts: int) -> None:
@@ -64,6 +67,7 @@ class NamedDiarization(Pipeline):
             for done, step in enumerate(steps):
                 report(description.lower(), None, total=len(steps), completed=done)
                 yield step
+            report(description.lower(), None, total=len(steps), completed=len(steps))  # TimingHook needs the end
 
         self.gallery.identifier()  # an empty gallery is refused before the slow part
         loaded = _in_memory(file)
@@ -74,12 +78,18 @@ class NamedDiarization(Pipeline):
         return naming
 
 
+def _as_file(file: Any) -> Any:
+    """pyannote takes a file object, but not its bytes."""
+    return io.BytesIO(file) if isinstance(file, bytes | bytearray | memoryview) else file
+
+
 def _in_memory(file: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of the file with its chosen channel decoded, once for both stages."""
-    if "waveform" in file:
+    channel = None if file.get("channel") == "downmix" else file.get("channel")
+    if "waveform" in file or isinstance(channel, str):  # "random" and "all" are pyannote's own
         waveform, rate = Audio()(file)
     else:
-        samples = read(file["audio"], channel=file.get("channel"))
+        samples = read(file["audio"], channel=channel)
         waveform, rate = torch.from_numpy(samples)[None], SAMPLE_RATE
     kept = {key: file[key] for key in file if key not in ("channel", "pipeline_kwargs")}  # both are spent
     return kept | {"waveform": waveform, "sample_rate": rate}

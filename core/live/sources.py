@@ -3,7 +3,11 @@
 import io
 import queue
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+
+import numpy as np
+import soxr
 
 from earmark.errors import AudioError, EarmarkWarning, choices
 
@@ -26,13 +30,18 @@ def raw_pcm(stream: io.BufferedIOBase, source: str) -> Iterator[bytes]:
 
 
 def microphone(sample_rate: float, channels: int = 1, device: str | int | None = None) -> Iterator[bytes]:
-    """Endless chunks from the default microphone, or from the `device` with this number or part of a name."""
+    """Endless chunks from the default microphone, or from the `device` with this number or part of a name.
+
+    One that cannot record at `sample_rate` is opened at its own rate, and resampled.
+    """
     try:
         import sounddevice
     except ImportError as error:
         raise AudioError("the microphone needs sounddevice; install earmark[microphone]") from error
     except OSError as error:
         raise AudioError("the microphone needs PortAudio; install it (on Debian, libportaudio2)") from error
+    except Exception as error:  # a PortAudioError, since importing starts PortAudio
+        raise AudioError(f"the microphone: {error}; check that the sound system is running") from error
 
     # The card's own buffer would overflow while a slow model, or the caller, is busy.
     backlog, lost = queue.Queue[bytes](_BACKLOG_BLOCKS), False
@@ -43,17 +52,34 @@ def microphone(sample_rate: float, channels: int = 1, device: str | int | None =
         if not backlog.full():
             backlog.put(bytes(data))
 
-    block = round(_BLOCK_SECONDS * sample_rate)
+    def stream(rate: float) -> "sounddevice.RawInputStream":
+        return sounddevice.RawInputStream(rate, round(_BLOCK_SECONDS * rate), device, channels, "int16", callback=keep)
+
     try:
-        with sounddevice.RawInputStream(sample_rate, block, device, channels, "int16", callback=keep):
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(stream(rate := sample_rate))
+            except sounddevice.PortAudioError:  # many USB microphones offer only 44.1 or 48 kHz
+                stack.enter_context(stream(rate := sounddevice.query_devices(device, "input")["default_samplerate"]))
+            convert = _converter(rate, sample_rate, channels)
             while True:
-                yield backlog.get(timeout=_SILENT_SECONDS)
+                yield convert(backlog.get(timeout=_SILENT_SECONDS))
                 if lost and backlog.empty():
                     lost = False
                     warnings.warn("the microphone: audio was lost while the program was busy", EarmarkWarning, 2)
     except queue.Empty:
         raise AudioError("the microphone: it has stopped sending audio; check that it is plugged in") from None
     except (sounddevice.PortAudioError, ValueError) as error:
-        inputs = choices(each["name"] for each in sounddevice.query_devices() if each["max_input_channels"])
-        cause = str(error).splitlines()[0]
-        raise AudioError(f"the microphone: {cause}; try another sample rate, or a device among {inputs}") from error
+        inputs = "(none could be listed)"
+        with suppress(sounddevice.PortAudioError):
+            inputs = choices(each["name"] for each in sounddevice.query_devices() if each["max_input_channels"])
+        cause = str(error).partition("\n")[0]
+        raise AudioError(f"the microphone: {cause}; check the channels, or try a device among {inputs}") from error
+
+
+def _converter(rate: float, wanted: float, channels: int) -> Callable[[bytes], bytes]:
+    """Resamples successive chunks of 16-bit PCM."""
+    if rate == wanted:
+        return bytes
+    resampler = soxr.ResampleStream(rate, wanted, channels, "int16")
+    return lambda pcm: resampler.resample_chunk(np.frombuffer(pcm, np.int16).reshape(-1, channels)).tobytes()

@@ -1,28 +1,34 @@
 """Finding a pretrained model that a config names by file, folder or hub id."""
 
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated
 
-from pydantic import AfterValidator, ValidationInfo
+from pydantic import AfterValidator, Field, ValidationInfo
 
 from earmark import ConfigError
 
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.onnx)")
+# A repository, and perhaps a folder or file within it.
+_HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*(?<!\.onnx))((?:/\w[\w.-]*)*)/?")
 
 
 def _anchored(model: str, info: ValidationInfo) -> str:
     """A path counts from the config's folder. Whatever is not on disk and looks like a hub id is one."""
-    path = (info.context or {}).get("folder", Path.cwd()) / Path(model).expanduser()
-    return model if _HUB_ID.fullmatch(model) and not path.exists() else str(path)
+    folder = (info.context or {}).get("folder", Path.cwd())
+    path, named = folder / Path(model).expanduser(), _HUB_ID.fullmatch(model)
+    mistyped_path = named and named[2] and (folder / model.partition("/")[0]).is_dir()
+    return model if named and not path.exists() and not mistyped_path else str(path)
 
 
 ModelName = Annotated[str, AfterValidator(_anchored)]
+Subfolder = Annotated[str, Field(pattern=r"^(\w[\w.-]*/?)*$", description="where in its folder or repository it lies")]
 
 
-def find_model(model: str, pattern: str, *, download: bool = False) -> Path:
+def find_model(model: str, pattern: str, subfolder: str = "", *, download: bool = False) -> Path:
     """The one file of a model that matches `pattern`. The network is touched only to `download` a missing one."""
-    place = Path(model) if Path(model).is_absolute() else _from_hub(model, pattern, download)
+    pattern = PurePosixPath(subfolder, pattern).as_posix()
+    named = _HUB_ID.fullmatch(model)
+    place = _from_hub(named[1], named[2], pattern, download) if named else Path(model)
     files = [place] if place.is_file() else sorted(place.glob(pattern))
     if len(files) != 1:
         found = f"{len(files)} files like {pattern}" if place.exists() else "no such file or folder"
@@ -30,7 +36,10 @@ def find_model(model: str, pattern: str, *, download: bool = False) -> Path:
     return files[0]
 
 
-def _from_hub(model: str, pattern: str, download: bool) -> Path:
+def _from_hub(model: str, within: str, pattern: str, download: bool) -> Path:
+    """The place `within` a repository: a file of the kind that `pattern` names, or a folder to look in."""
+    within = within.lstrip("/")
+    pattern = within if within.endswith(Path(pattern).suffix) else f"{within}/{pattern}".lstrip("/")
     try:
         from huggingface_hub import snapshot_download
     except ImportError as error:
@@ -41,7 +50,7 @@ def _from_hub(model: str, pattern: str, download: bool) -> Path:
         try:
             folder = Path(snapshot_download(model, allow_patterns=pattern, local_files_only=offline))
             if any(folder.glob(pattern)) or not offline:
-                return folder
+                return folder / within
         except Exception as error:  # the client raises its own, its HTTP library's and the system's
             fault = error
     cause = "has not been downloaded here; run `earmark rebuild GALLERY` online"

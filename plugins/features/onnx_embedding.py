@@ -1,6 +1,7 @@
 """Pretrained speaker embeddings in ONNX, with the interface of WeSpeaker and 3D-Speaker."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ from earmark import Clip, ConfigError, Feature
 from earmark.arrays import Array, mean_direction
 from earmark.plugin.guard import in_one_line
 from earmark.plugins.features.kaldi import kaldi_fbank
-from earmark.plugins.features.model_files import ModelName, find_model
+from earmark.plugins.features.model_files import ModelName, Subfolder, find_model
 from earmark.plugins.networks.runtime import Network, windows
 
 _LONGEST_FRAMES = 600  # a network's memory grows with its input
@@ -26,12 +27,16 @@ class OnnxEmbedding(Feature):
 
     class Options(earmark.Options):
         model: ModelName = Field(description="an ONNX file, a folder that holds one, or a Hugging Face id")
+        subfolder: Subfolder = ""
         bands: int = Field(80, ge=16, le=128, description="mel bands that the model takes")
         window: Literal["hamming", "povey"] = Field("hamming", description="WeSpeaker's is hamming, 3D-Speaker's povey")
 
+    def _file(self, *, download: bool = False) -> Path:
+        return find_model(self.options.model, "*.onnx", self.options.subfolder, download=download)
+
     def fetch(self) -> None:
         """Also tries the model, so that a gallery is never made with one that cannot run."""
-        path, bands = find_model(self.options.model, "*.onnx", download=True), self.options.bands
+        path, bands = self._file(download=True), self.options.bands
         try:
             embedding = Network(path)(np.zeros((_SHORTEST_FRAMES, bands), np.float32))
         except Exception as error:  # ONNX Runtime's errors share no base class
@@ -44,10 +49,10 @@ class OnnxEmbedding(Feature):
 
     @cached_property
     def network(self) -> Network:
-        return Network(find_model(self.options.model, "*.onnx"))
+        return Network(self._file())
 
     def fingerprint(self) -> str:
-        return self.network.digest + self.options.model_dump_json(exclude={"model"})
+        return self.network.digest + self.options.model_dump_json(exclude={"model", "subfolder"})
 
     def extract(self, clip: Clip) -> Array:
         # The scale only matters beside Kaldi's floor; this one is that of 16-bit speech.

@@ -11,7 +11,7 @@ from pydantic import Field
 from earmark import Clip, Feature, Options
 from earmark.arrays import Array, mean_direction
 from earmark.audio.spectrum import to_samples
-from earmark.plugins.features.model_files import ModelName, find_model
+from earmark.plugins.features.model_files import ModelName, Subfolder, find_model
 from earmark.plugins.networks.runtime import file_digest, windows
 
 _LONGEST_SECONDS = 6  # a network's memory grows with its input
@@ -27,11 +27,10 @@ class PyannoteEmbedding(Feature):
 
     class Options(Options):
         model: ModelName = Field(description="a checkpoint, a folder that holds one, or a Hugging Face id")
-        subfolder: str = Field("", pattern=r"^(\w[\w-]*)?$", description="where in a pipeline's folder the model lies")
+        subfolder: Subfolder = ""
 
     def _checkpoint(self, *, download: bool = False) -> Path:
-        pattern = f"{self.options.subfolder}/pytorch_model.bin".lstrip("/")
-        return find_model(self.options.model, pattern, download=download)
+        return find_model(self.options.model, "pytorch_model.bin", self.options.subfolder, download=download)
 
     def fetch(self) -> None:
         from earmark.plugins.pyannote.checkpoints import load_embedding
