@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from earmark.cli import catalogue, demo, diarisation, evaluate, identify, learn, people, rules
-from earmark.cli.console import say
+from earmark.cli.console import say, set_output
 from earmark.errors import EarmarkError, EarmarkWarning
 
 app = typer.Typer(
@@ -50,6 +50,7 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     # Before NumPy loads: the matrices here are small, and more threads only burn time on them.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    set_output(errors="backslashreplace")  # a name may lie outside the console's code page
     with warnings.catch_warnings():
         warnings.simplefilter("always", EarmarkWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")

@@ -1,5 +1,6 @@
 """What the commands share: results go to standard output, progress and messages to standard error."""
 
+import io
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,6 +22,12 @@ _SHOWN_AFTER_SECONDS = 0.5
 def plain(text: str) -> str:
     """Text that stays on its line and cannot steer the terminal."""
     return "".join(character if character.isprintable() or character > "\x9f" else " " for character in text)
+
+
+def set_output(**settings: str) -> None:
+    """Change the `encoding` or `errors` of standard output, unless a caller has put a buffer of text there."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(**settings)  # type: ignore[arg-type]
 
 
 def say(message: str) -> None:

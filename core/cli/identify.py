@@ -10,7 +10,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import earmark
-from earmark.cli.console import GalleryPath, Rules, StrangerRate, plain, print_table, progress, say, table_row
+from earmark.cli.console import (
+    GalleryPath,
+    Rules,
+    StrangerRate,
+    plain,
+    print_table,
+    progress,
+    say,
+    set_output,
+    table_row,
+)
 from earmark.errors import AudioError
 from earmark.names import to_cell
 from earmark.result import Result
@@ -74,6 +84,7 @@ def json_printer(top: int, explainer: "Explainer | None") -> Printer:
 
 
 def csv_printer() -> Printer:
+    set_output(encoding="utf-8", errors="surrogateescape")  # in any locale, as earmark reads tables
     table = csv.writer(sys.stdout, lineterminator="\n")
     table.writerow(["file", "speaker", "reason", "confidence", "best", "snr_db", "seconds", "noise", "error"])
 

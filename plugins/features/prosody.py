@@ -1,9 +1,12 @@
 """The prosodic vector of Al-Qaderi et al., measured with Praat."""
 
+from importlib import import_module
+from types import ModuleType
+
 import numpy as np
 import soxr
 
-from earmark import Clip, Feature
+from earmark import Clip, ConfigError, Feature
 from earmark.arrays import Array
 from earmark.audio.spectrum import FREQUENCIES
 
@@ -26,14 +29,28 @@ class Prosody(Feature):
     name = "prosody"
     output = "vector"
 
+    def fetch(self) -> None:
+        _parselmouth()  # a gallery is never made with a config that cannot run
+
     def extract(self, clip: Clip) -> Array:
         measured = _voice_measures(clip)
         return np.concatenate([np.where(np.isfinite(measured), measured, _NEUTRAL), _spectral_shape(clip.spectrum)])
 
 
+def _parselmouth() -> ModuleType:
+    """It is installed with earmark only where it has a wheel, since elsewhere it compiles all of Praat."""
+    try:
+        return import_module("parselmouth")
+    except ImportError as error:
+        raise ConfigError(
+            "the feature `prosody`, which the preset `paper` uses, needs Praat; run `pip install praat-parselmouth`, "
+            "which on ARM Linux needs a C++ compiler, or use the preset `default`"
+        ) from error
+
+
 def _voice_measures(clip: Clip) -> Array:
-    import parselmouth
-    from parselmouth.praat import call
+    parselmouth = _parselmouth()
+    call = parselmouth.praat.call
 
     sound = parselmouth.Sound(soxr.resample(clip.samples, clip.sample_rate, _RATE).astype(float), _RATE)
     pitch = sound.to_pitch_ac(time_step=_STEP, pitch_floor=70, pitch_ceiling=500, voicing_threshold=0.35)
