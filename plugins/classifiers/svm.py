@@ -35,7 +35,8 @@ def fit_machines(examples: Array, labels: Array) -> Arrays:
     _, cost, gamma, margins = max(tried, key=lambda attempt: attempt[0])
 
     duals, intercepts = _one_vs_all(np.exp(-gamma * distances), labels, classes, cost)
-    platt = [LogisticRegression(C=10).fit(margins[:, [label]], labels == label) for label in range(classes)]
+    weights = np.full(len(labels), 10.0)  # the same as C=10, which scikit-learn 1.10 deprecates
+    platt = [LogisticRegression().fit(margins[:, [label]], labels == label, weights) for label in range(classes)]
     slopes, offsets = np.array([(fit.coef_[0, 0], fit.intercept_[0]) for fit in platt]).T
     support = duals.any(1)
     return {

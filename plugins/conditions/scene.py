@@ -44,4 +44,4 @@ def noise_signature(powers: Array, snr_db: float) -> Array:
     """Eleven numbers in dB: the shape of the floor in ten bands, low to high, and the SNR."""
     bands = powers @ _GROUPS
     floor = 10 * np.log10(np.sort(bands, 0)[len(bands) // 6] + (1e-8 * bands.mean() + 1e-20))
-    return np.append(floor - floor.mean(), snr_db)
+    return np.concatenate([floor - floor.mean(), [snr_db]])

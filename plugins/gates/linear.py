@@ -19,7 +19,8 @@ class LinearGate(Gate):
         from sklearn.linear_model import LogisticRegression
 
         features, labels, standard = gate_examples(self, voices)
-        fit = LogisticRegression(C=0.01, class_weight="balanced").fit(features, labels)
+        weights = np.full(len(labels), 0.01)  # the same as C=0.01, which scikit-learn 1.10 deprecates
+        fit = LogisticRegression(class_weight="balanced").fit(features, labels, weights)
         slopes = fit.coef_[0] / standard["scale"]
         return {"slopes": slopes, "offset": fit.intercept_[0] - slopes @ standard["centre"]}
 
