@@ -8,6 +8,7 @@ import os
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # before NumPy loads
 
 import argparse
+import csv
 import random
 import re
 import runpy
@@ -23,20 +24,25 @@ import tomli_w
 from earmark.arrays import Array
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import blocks, read
-from earmark.audio.manifest import read_manifest
 from earmark.cli.console import progress
+from earmark.config.bundles import read_bundle, write_bundle
 from earmark.config.ensemble import Ensemble
-from earmark.config.schema import Setup
-from earmark.evaluation.drawing import add_legend, canvas, draw_rates, panels
+from earmark.config.setup import Setup
+from earmark.drawing import add_legend, canvas, draw_rates, panels
 from earmark.evaluation.statistics import Estimate, difference
-from earmark.fitting.preparation import Preparation
-from earmark.fitting.store import Person, Store
-from earmark.fitting.training import Corpus, save_trained, train_backgrounds
+from earmark.fitting.backgrounds import load_backgrounds
+from earmark.fitting.cache import Cache
+from earmark.fitting.corpus import Corpus
+from earmark.fitting.enrolment import enrol
+from earmark.fitting.fit import fit
+from earmark.fitting.people import Person
+from earmark.fitting.training import Training, file_of
 from earmark.plugin.contracts import Fusion, Probe
 from earmark.plugin.registry import default_registry
 from earmark.plugins.fusion.ranks import WeightedBorda
 from earmark.plugins.fusion.scores import WeightedScore
-from earmark.scoring.identifier import Identifier, Observation, Verdict
+from earmark.scoring.identifier import Identifier, Verdict
+from earmark.scoring.observation import Observation
 from earmark.scoring.voice_activity import Speech, find_speech
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -120,17 +126,24 @@ def measure(data: Path, every: int, prepare: Callable[[list[Person]], Judge]) ->
 
 def ready(preset: str, people: Sequence[Person]) -> Identifier:
     ensemble = Ensemble(Setup(preset), default_registry())
-    return Preparation(ensemble, people, Store(ensemble.trained, progress)).identifier()
+    return fit(ensemble, people, Cache(progress), every_member=True)
 
 
 def winner(verdict: Verdict, fusion: Fusion, weights: Array) -> Array:
     """Who another fusion would put first, with ties broken as the identifier does. One answer per row of weights."""
-    order = np.lexsort((weights @ verdict.scores, fusion.combine(verdict.scores, weights)))
+    scores = verdict.member_ratios[:, verdict.eligible]
+    order = np.lexsort((weights @ scores, fusion.combine(scores, weights)))
     return verdict.eligible[order[..., -1]]
 
 
 def members_choices(identifier: Identifier, verdict: Verdict) -> dict[str, Any]:
-    return dict(zip(identifier.ensemble.weights, verdict.eligible[verdict.scores.argmax(1)], strict=True))
+    return dict(
+        zip(
+            identifier.ensemble.weights,
+            verdict.eligible[verdict.member_ratios[:, verdict.eligible].argmax(1)],
+            strict=True,
+        )
+    )
 
 
 def ungated_ensemble(data: Path, cache: Path) -> Ensemble:
@@ -141,21 +154,25 @@ def ungated_ensemble(data: Path, cache: Path) -> Ensemble:
         member["classifier"]["per_gender"] = False
     text = tomli_w.dumps(table)
     ensemble = Ensemble(Setup("ungated", text), registry)
-    files = [cache / f"background.{member.recipe}.safetensors" for member in ensemble.members]
-    if not all(file.exists() for file in files):
-        speakers = progress(read_manifest(data / "background"), "Reading the background speakers")
-        speech = {each.name: [next(blocks(each.files[0], seconds=_UBM_SECONDS))] for each in speakers}
-        save_trained(train_backgrounds(ensemble, Corpus(speech, dict.fromkeys(speech), ()), progress), cache)
-    return Ensemble(Setup("ungated", text, background={file.stem: file.read_bytes() for file in files}), registry)
+    if not read_bundle(cache):
+        with (data / "background/speakers.csv").open(encoding="utf-8", newline="") as file:
+            speakers = [row["speaker"] for row in csv.DictReader(file) if row["use"] == "train"]
+        firsts = {name: min((data / "background" / name).iterdir()) for name in speakers}
+        speech = {name: [next(blocks(firsts[name], seconds=_UBM_SECONDS))] for name in progress(speakers, "Reading")}
+        training = Training(ensemble, Corpus(speech, dict.fromkeys(speech), ()), progress=progress)
+        files = [file_of(member, "background", training.background(member)) for member in ensemble.members]
+        write_bundle(cache, files, fitted_on="the training speakers", command="benchmarks/papers.py")
+    return Ensemble(Setup("ungated", text, background=read_bundle(cache)), registry)
 
 
 def paper_judge(people: list[Person], ungated: Ensemble) -> Judge:
     identifier, equal = ready("paper", people), np.ones(len(MEMBERS))
-    preparation = Preparation(ungated, people, Store(ungated.trained, progress))
-    models = preparation.joined(preparation.enrol_independently())
+    load_backgrounds(ungated, ungated.members, people, cache := Cache(progress))
+    enrolled = enrol(ungated, ungated.members, people, cache)
+    models = [enrolled.joined(member, cache) for member in ungated.members]
 
     def judge(clip: Clip, row: Row) -> dict[str, Any]:
-        heard, speech = identifier.observe(clip), find_speech(ungated.estimator, clip)
+        heard, speech = identifier.observe(clip, every_member=True), find_speech(ungated.estimator, clip)
         if not (isinstance(heard, Observation) and isinstance(speech, Speech)):
             return {}
         verdict, speaker = identifier.weigh(heard), identifier.names.index(row["speaker"])
@@ -178,7 +195,7 @@ def telephone_judge(people: list[Person]) -> Judge:
     plugins: dict[str, Any] = {name: default_registry().find("fusion", name).plugin() for name in COMBINERS}
 
     def judge(clip: Clip, row: Row) -> dict[str, Any]:
-        if not isinstance(heard := identifier.observe(clip), Observation):
+        if not isinstance(heard := identifier.observe(clip, every_member=True), Observation):
             return {}
         verdict, speaker = identifier.weigh(heard), identifier.names.index(row["speaker"])
         choices = members_choices(identifier, verdict) | {"preset": verdict.ranking[0]}

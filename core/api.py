@@ -16,13 +16,26 @@ from earmark.errors import (
 )
 from earmark.gallery.enrolment import Enrolment
 from earmark.gallery.gallery import Gallery
-from earmark.plugin.contracts import Classifier, ConditionEstimator, Feature, Fusion, Gate, Hearing, Options, Probe
+from earmark.plugin.contracts import (
+    Calibration,
+    Classifier,
+    ConditionEstimator,
+    Feature,
+    Fusion,
+    Gate,
+    Hearing,
+    Options,
+    Probe,
+    Quality,
+    Trials,
+)
 from earmark.plugin.hooks import hookimpl
 from earmark.plugin.registry import Registry, register
 from earmark.result import Candidate, Conditions, Reason, Result, Vote
 
 __all__ = [
     "AudioError",
+    "Calibration",
     "Candidate",
     "Classifier",
     "Clip",
@@ -44,10 +57,12 @@ __all__ = [
     "Options",
     "PluginError",
     "Probe",
+    "Quality",
     "Reason",
     "Registry",
     "Result",
     "RuleError",
+    "Trials",
     "Voice",
     "Vote",
     "hookimpl",

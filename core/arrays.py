@@ -1,14 +1,39 @@
-"""Array types, and the few numeric helpers that everything shares."""
+"""Array types, their stored form, and the few numeric helpers that everything shares."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import safetensors.numpy
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]
 """Named numeric arrays: the one form in which anything learnt is stored."""
+
+
+def to_bytes(arrays: Arrays) -> bytes:
+    return safetensors.numpy.save({key: np.asarray(array, order="C") for key, array in arrays.items()})
+
+
+def from_bytes(data: bytes) -> Arrays:
+    return safetensors.numpy.load(data)
+
+
+def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    """For storing several sets of arrays as one."""
+    return {prefix + key: array for key, array in arrays.items()}
+
+
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    """Undo `prefixed`."""
+    return {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
+
+
+def digest(*parts: object) -> str:
+    """A short, stable name for whatever these parts made."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
 def unit(vectors: Array) -> Array:

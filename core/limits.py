@@ -10,6 +10,7 @@ STREAM_BYTES = 4 * 1024**3  # of one recording from a pipe, which is copied befo
 SPEAKERS = 100_000
 NAME_LENGTH = 200
 TOML_BYTES = 256 * 1024  # of one config or rule file
+CONFIG_DEPTH = 16  # files that extend one another
 RULE_FILES = 64
 RULE_TERMS = 9  # of one fuzzy variable
 TABLE_BYTES = 256 * 1024**2  # of one CSV or RTTM file

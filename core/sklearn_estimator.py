@@ -12,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 from earmark.arrays import Array
 from earmark.audio.encoded import is_encoded
 from earmark.audio.entrance import Audio, read
-from earmark.audio.spectrum import SAMPLE_RATE
 from earmark.config.ensemble import Ensemble
-from earmark.config.schema import Setup
+from earmark.config.setup import Setup
 from earmark.documents import StrPath
 from earmark.errors import AudioError, EnrolmentError
-from earmark.fitting.preparation import Preparation
-from earmark.fitting.store import Person, Store
+from earmark.fitting.cache import Cache
+from earmark.fitting.fit import fit
+from earmark.fitting.people import Person
 from earmark.plugin.registry import default_registry
 from earmark.scoring.identifier import Identifier
 
@@ -38,12 +38,11 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
         people = []
         for number, label in enumerate(classes):
             theirs = [audio[at] for at in np.flatnonzero(speakers == number)]
-            people.append(Person(number, str(label), None, theirs.copy, sum(map(len, theirs)) / SAMPLE_RATE))
+            people.append(Person(number, str(label), None, theirs.copy))
         setup = Setup.load(self.config, default_registry())
         ensemble = Ensemble(setup, default_registry(), fetch=True)
-        store = Store(ensemble.trained)
-        self._identifier = Preparation(ensemble, people, store).identifier()
-        self._setup, self._people, self._models, self.classes_ = setup, people, store.cache, classes
+        self._identifier = fit(ensemble, people, cache := Cache())
+        self._setup, self._people, self._cache, self.classes_ = setup, people, cache, classes
         return self
 
     def predict_proba(self, X: Sequence[Audio]) -> Array:
@@ -67,10 +66,7 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
 
     @cached_property
     def _identifier(self) -> Identifier:
-        ensemble = Ensemble(self._setup, default_registry())
-        store = Store(ensemble.trained)
-        store.cache = self._models
-        return Preparation(ensemble, self._people, store).identifier()
+        return fit(Ensemble(self._setup, default_registry()), self._people, self._cache)
 
 
 def _recordings(X: Sequence[Audio]) -> Sequence[Audio]:

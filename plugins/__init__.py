@@ -10,6 +10,7 @@ from earmark.plugin.hooks import hookimpl
 
 @hookimpl
 def register_plugins(register: Callable[[type[Plugin]], object]) -> None:
+    from earmark.plugins.calibrations import logistic
     from earmark.plugins.classifiers import cosine, gmm, scene_gmm, supervector_svm
     from earmark.plugins.conditions import scene
     from earmark.plugins.features import cepstra, onnx_embedding, prosody, pyannote_embedding, voice
@@ -18,11 +19,16 @@ def register_plugins(register: Callable[[type[Plugin]], object]) -> None:
 
     for plugin in (
         *(cepstra.MFCC, cepstra.GFCC, cepstra.PFS, prosody.Prosody),
-        *(voice.VoiceEmbedding, onnx_embedding.OnnxEmbedding, pyannote_embedding.PyannoteEmbedding),
+        *(
+            voice.VoiceEmbedding,
+            voice.NoisyVoiceEmbedding,
+            onnx_embedding.OnnxEmbedding,
+            pyannote_embedding.PyannoteEmbedding,
+        ),
         *(gmm.GMM, scene_gmm.SceneGMM, supervector_svm.SupervectorSVM, cosine.Cosine),
         *(scores.WeightedScore, ranks.WeightedBorda, ranks.Borda, ranks.MajorityVote),
         *(posteriors.Sum, posteriors.Product, posteriors.Max, posteriors.Min, posteriors.Median),
-        *(svm.SVMGate, linear.LinearGate, scene.SceneEstimator),
+        *(svm.SVMGate, linear.LinearGate, scene.SceneEstimator, logistic.Logistic),
     ):
         register(plugin)
 

@@ -1,97 +1,88 @@
-"""Refits all that ships except the networks: `python -m earmark.plugins.refit DATA [PRESET...]`.
-
-DATA holds `background/` (a folder per speaker), `noise/train/` and `rooms/train/`.
-"""
+"""Fits all that ships except the networks: `python -m recipes.refit DATA [PRESET...]`."""
 
 import argparse
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from earmark.arrays import Array
-from earmark.audio import acoustics
 from earmark.audio.entrance import read
-from earmark.audio.manifest import read_manifest
-from earmark.audio.scenes import Scene
-from earmark.audio.spectrum import to_samples
 from earmark.cli.console import progress
+from earmark.config.bundles import Fitted, write_bundle
 from earmark.config.ensemble import Ensemble
-from earmark.config.schema import Setup
-from earmark.fitting.preparation import confidence_key
-from earmark.fitting.store import Person, Store
-from earmark.fitting.training import Corpus, save_trained, train
+from earmark.config.setup import Setup
+from earmark.fitting.corpus import Corpus
+from earmark.fitting.training import MOVED, Training, file_of
+from earmark.fuzzy.files import parse_rule_set, read_rule_folder
 from earmark.fuzzy.inference import Mamdani, surface_key
 from earmark.plugin.registry import default_registry
-from earmark.plugins.networks.runtime import TRAINED
-from earmark.tuning import stand_in, tune_scenes
+from earmark.plugins.networks.runtime import NETWORKS
+from recipes import rules
+from recipes.data import Data
 
-NOISES_OF_PRESET = {
-    "default": ("quiet", "white", "pink", "street", "babble", "telephone"),
-    "paper": ("white", "pink", "street"),
-    "telephone": (),
-}
-
-
-def read_data(data: Path) -> tuple[Corpus, dict[str, Array], list[Array]]:
-    """The corpus, the noises by name, and the rooms' impulse responses."""
-    noises = {path.stem: read(path) for path in sorted((data / "noise/train").iterdir())}
-    rooms = [read(path) for path in sorted((data / "rooms/train").iterdir())]
-    return Corpus.read(read_manifest(data / "background"), progress), noises, rooms
+PRESETS = ("default", "paper", "telephone")
+_ONE_BRIEF_SPEAKER_IN = 5  # Speech Commands has most of the speakers, with a few words each
+_FITTED_ON = (
+    "Backgrounds: `train` speakers of DATA/background. Calibration: its `calibrate` speakers, {places}. "
+    "The noises, rooms and music are those of DATA/noise/train, rooms/train and music. docs/training.md credits them."
+)
 
 
-def scene(name: str, corpus: Corpus, noises: Mapping[str, Array]) -> Scene:
-    """Street and babble mix recordings with synthetic noise, so that the rules are not those of one place."""
-    rng, length = np.random.default_rng(0), to_samples(20)
-    if name == "street":
-        recorded = [noise for stem, noise in noises.items() if stem.startswith(("street", "bus"))]
-        return Scene(name, recorded + [acoustics.street_noise(length, rng) for _ in range(3)], recorded=True)
-    if name == "babble":
-        talkers = [corpus.recordings[speaker][0] for speaker in corpus.teachers]
-        recorded = [noise for stem, noise in noises.items() if stem.startswith("cafe")]
-        return Scene(name, recorded * 3 + [acoustics.babble(length, rng, talkers) for _ in range(3)], recorded=True)
-    return Scene(name)
+def read_corpus(data: Data) -> Corpus:
+    """A population is the calibration speakers of one source, which the letters that begin their ids name."""
+    training, held_out = data.files("train"), data.files("calibrate")
+    chosen = [name for n, name in enumerate(training) if not name.startswith("gsc") or n % _ONE_BRIEF_SPEAKER_IN == 0]
+    files = {name: training[name] for name in chosen} | held_out
+    recordings = {name: list(map(read, files[name])) for name in progress(list(files), "Reading the corpus")}
+    populations: dict[str, list[str]] = {}
+    for name in held_out:
+        populations.setdefault(re.split("[^a-z]", name)[0], []).append(name)
+    return Corpus(recordings, data.genders, list(populations.values()))
 
 
-def refit(preset: str, corpus: Corpus, noises: Mapping[str, Array], rooms: Sequence[Array]) -> None:
+def backgrounds(training: Training, *, afresh: bool) -> Iterator[Fitted]:
+    for part in filter(None, (training.ensemble.gate, *training.ensemble.members)):
+        if afresh or (background := part.trained("background")) is None:
+            background = training.background(part)
+        part.load(background)
+        yield file_of(part, "background", background)
+
+
+def surfaces(rule_set: str) -> Iterator[Fitted]:
     registry = default_registry()
-    ensemble = Ensemble(Setup(preset, f'extends = "{preset}"\nrules = false'), registry)
-    save_trained(train(ensemble, corpus, list(noises.values()), rooms, progress), TRAINED)
-    if scenes := [scene(name, corpus, noises) for name in NOISES_OF_PRESET[preset]]:
-        people = [
-            Person(number, name, corpus.genders[name], list(corpus.recordings[name]).copy)
-            for number, name in enumerate(corpus.held_out)
-        ]
-        identifier, speech = stand_in(ensemble, people, Store(ensemble.trained, progress))
-        tuning = tune_scenes(identifier, speech, scenes, cases=2400, seed=0, progress=progress)
-        tuning.save(registry.data("rules")[preset], overwrite=True)
-        save_trained({surface_key(rules): Mamdani(rules).surface() for rules in tuning.files.values()}, TRAINED)
-        print(*tuning.outcomes, sep="\n")
+    files = parse_rule_set(read_rule_folder(registry.data("rules")[rule_set], registry))
+    for key, noise in {surface_key(file): noise for noise, file in files.items()}.items():
+        fitted_for = f"simpful's inference on rules/{rule_set}/{noise}.toml, and on any file with the same rules"
+        yield Fitted(f"rules.{rule_set}.{noise}", key, fitted_for, Mamdani(files[noise]).surface())
 
 
-def keys_in_use() -> set[str]:
-    """The names of all that the presets look for."""
-    keys = set()
-    for preset in NOISES_OF_PRESET:
-        ensemble = Ensemble(Setup(preset), default_registry())
-        keys |= {f"background.{part.recipe}" for part in (ensemble.gate, *ensemble.members) if part}
-        keys |= {f"calibration.{member.recipe}" for member in ensemble.members}
-        keys |= {confidence_key(ensemble.members), *map(surface_key, ensemble.rule_files.values())}
-    return keys
+def refit(preset: str, data: Data, corpus: Corpus, *, afresh: bool) -> None:
+    ensemble = Ensemble(Setup(preset, f'extends = "{preset}"\nrules = false'), default_registry())
+    training = Training(ensemble, corpus, [*data.noises.values(), *data.music[::3]], data.rooms, progress)
+    files = list(backgrounds(training, afresh=afresh))
+    if preset == "default":
+        tables = training.score(ensemble.members, partial(training.places, rooms=rules.ROOMS, telephones=2))
+        files += training.calibrations(tables, {}, MOVED)
+        rules.write_rule_sets(training, tables, files, data)
+        rule_sets, places = list(rules.GROUNDS), "in rooms and on telephones, half of them moved"
+    else:  # the papers' systems are for one microphone, and could name nobody who had moved
+        tables = training.score(ensemble.members, partial(training.places, rooms=0, telephones=0), probes=48)
+        files += training.calibrations(tables, {}, moved=0)
+        rule_sets, places = [preset] * (preset == "paper"), "each on the microphone that recorded them"
+    files += [file for rule_set in rule_sets for file in surfaces(rule_set)]
+    command = f"python -m recipes.refit DATA {preset} --afresh"
+    write_bundle(NETWORKS.parent / preset, files, fitted_on=_FITTED_ON.format(places=places), command=command)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("presets", nargs="*", default=list(NOISES_OF_PRESET))
+    parser.add_argument("presets", nargs="*", default=PRESETS)
+    parser.add_argument("--afresh", action="store_true", help="also train the backgrounds that still fit")
     arguments = parser.parse_args()
-    data = read_data(arguments.data)
+    corpus = read_corpus(data := Data(arguments.data))
     for preset in arguments.presets:
-        refit(preset, *data)
-    wanted = keys_in_use()
-    for path in TRAINED.glob("*.safetensors"):
-        if path.stem not in wanted:
-            path.unlink()
+        refit(preset, data, corpus, afresh=arguments.afresh)
 
 
 if __name__ == "__main__":

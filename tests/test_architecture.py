@@ -4,6 +4,7 @@ import ast
 import os
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 from conftest import recording
@@ -27,13 +28,51 @@ def test_the_core_imports_no_plugin():
     assert not importers("core", "earmark.plugins", "earmark.rules")
 
 
-def test_the_command_line_sits_on_top():
-    assert {path for path in importers("core", "earmark.cli") if "/cli/" not in path} == {"core/__main__.py"}
+LAYERS = [
+    "errors limits progress result arrays",
+    "documents names drawing",
+    "audio",
+    "plugin",
+    "fuzzy",
+    "config",
+    "scoring",
+    "fitting",
+    "gallery",
+    "batch comparison evaluation diarisation live testing sklearn_adapter sklearn_estimator",
+    "tuning service",
+    "cli",
+    "api __main__",
+    "__init__",
+]
+"""Each imports only from the lines above its own."""
+
+
+def test_each_layer_imports_only_those_below_it():
+    level = {unit: number for number, line in enumerate(LAYERS) for unit in line.split()}
+    for path in (ROOT / "core").rglob("*.py"):
+        unit = Path(path.relative_to(ROOT / "core").parts[0]).stem
+        # A name that is no unit, such as earmark.Gallery, comes from the public package.
+        used = {f"{name}.__init__".split(".")[1] for name in imports(path) if name.split(".")[0] == "earmark"}
+        above = {other for other in used - {unit} if level.get(other, len(LAYERS)) >= level[unit]}
+        assert not above, f"{path.relative_to(ROOT)} imports {above}"
+
+
+def test_no_modules_import_each_other_in_a_ring():
+    paths = [path.relative_to(ROOT / "core") for path in (ROOT / "core").rglob("*.py") if path.stem != "__init__"]
+    files = {".".join(("earmark", *path.with_suffix("").parts)): ROOT / "core" / path for path in paths}
+    needs = {
+        module: files.keys() & {each for name in imports(path) for each in (name, name.rpartition(".")[0])}
+        for module, path in files.items()
+    }
+    assert len(list(TopologicalSorter(needs).static_order())) == len(files) > 50
 
 
 def test_plugins_use_only_the_public_side_of_the_core():
-    inner = [f"earmark.{name}" for name in ("gallery", "learning", "ensemble", "identifier", "registry", "cli")]
-    assert importers("plugins", *inner) == {"plugins/refit.py"}  # a command, not a plugin
+    assert not importers("plugins", *(f"earmark.{name}" for name in ("gallery", "fitting", "config", "cli")))
+
+
+def test_the_package_needs_no_recipe():
+    assert not importers("core", "recipes") | importers("plugins", "recipes")
 
 
 def test_nothing_is_pickled():

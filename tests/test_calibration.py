@@ -1,138 +1,118 @@
-"""Calibration: on scores whose true likelihood ratios are known, and in a gallery."""
+"""Calibration and the decision, on scores whose true likelihood ratios are known."""
 
-import sqlite3
-from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from conftest import speech
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import special, stats
 
-import earmark
-from earmark.audio.acoustics import mix, white_noise
-from earmark.scoring.calibration import (
-    brevity,
-    fit_allowance,
-    fit_confidence,
-    fit_member,
-    log_ratios,
-    posteriors,
-    quality,
-)
+from earmark import Quality, Trials
+from earmark.plugins.calibrations.logistic import Logistic
+from earmark.scoring.decision import cllr, confidence_threshold, log_ratio_threshold, posteriors
+from earmark.scoring.weighting import JointModel, Weighting, audible
 
-SPEAKERS = 40
+CLIPS = 6000
 
 
-def trials(seed, probes=3000):
-    """Unit Gaussians that lie `gap` apart, 1.5 in noise and 4 in quiet: the true log ratio is gap * x - gap**2 / 2."""
+def trials(seed, speakers=4, lift=0):
+    """Unit Gaussians that lie `gap` apart, 1.5 in noise and 3.5 in quiet: the true log ratio is gap * x - gap² / 2.
+    `lift` is the deviation of what all of a clip's scores share."""
     rng = np.random.default_rng(seed)
-    truth, quiet = np.arange(probes) % SPEAKERS, rng.random(probes) < 0.5
-    gaps = np.where(quiet, 4, 1.5)[:, None]
-    scores = rng.standard_normal((probes, SPEAKERS)) + gaps * (truth[:, None] == np.arange(SPEAKERS))
-    return scores, gaps * scores - gaps**2 / 2, truth, np.array([quality(25 if each else 0, 1) for each in quiet])
+    targets, quiet = rng.integers(2 * speakers, size=(CLIPS, 1)) == np.arange(speakers), rng.random((CLIPS, 1)) < 0.5
+    gaps = np.where(quiet, 3.5, 1.5)
+    scores = rng.standard_normal(targets.shape) + gaps * targets
+    lifted = scores + lift * rng.standard_normal((CLIPS, 1))
+    return Trials(lifted, targets, Quality(1.0, np.where(quiet, 25, 0), 1.0, 20.0)), gaps * scores - gaps**2 / 2
+
+
+def calibrated(fitted_on, tried_on):
+    return Logistic().log_ratios(tried_on.scores, tried_on.quality, Logistic().fit([fitted_on]))
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e-3, 0), (50, -900)])
-def test_a_member_is_mapped_to_its_true_log_ratio(scale, shift):
-    scores, true_ratios, truth, qualities = trials(0)
-    raw = scale * scores + shift
-    calibration = fit_member(raw, truth, qualities)
-    found = [log_ratios(row[None], calibration[None], q)[0] for row, q in zip(raw, qualities, strict=True)]
-    near_the_threshold = np.abs(true_ratios) < 3
-    assert np.abs(found - true_ratios)[near_the_threshold].mean() < 0.2
+def test_scores_are_mapped_to_their_true_log_ratios(scale, shift):
+    plain, true_ratios = trials(0, speakers=1)
+    scaled = Trials(scale * plain.scores + shift, plain.targets, plain.quality)
+    assert np.abs(calibrated(scaled, scaled) - true_ratios)[np.abs(true_ratios) < 3].mean() < 0.2
+
+
+def test_one_clip_gets_the_ratios_that_it_gets_among_many():
+    many, _ = trials(0)
+    parameters, quality = Logistic().fit([many]), Quality(1.0, float(many.quality.snr_db[7, 0]), 1.0, np.full(4, 20))
+    alone = Logistic().log_ratios(many.scores[7], quality, parameters)
+    assert alone == pytest.approx(Logistic().log_ratios(many.scores, many.quality, parameters)[7])
 
 
 def test_a_member_that_knows_nothing_says_nothing():
-    _, _, truth, qualities = trials(0, 200)
-    calibration = fit_member(np.full((200, SPEAKERS), 7.0), truth, qualities)
-    assert log_ratios(np.full((1, 3), 7.0), calibration[None], qualities[0]) == pytest.approx(0, abs=0.2)
+    some, _ = trials(0)
+    constant = Trials(np.full(some.scores.shape, 7.0), some.targets, some.quality)
+    assert np.abs(calibrated(constant, constant)).max() < 0.1
 
 
-def test_the_allowance_moves_the_even_odds_to_where_they_are_for_brief_enrolments():
-    """Brief models score their owners 3, not 4. The odds are then even at 1.5, where a full model's ratio is -2."""
-    scores, _, truth, qualities = trials(0)
-    calibration, quiet = fit_member(scores, truth, qualities), qualities[:, 1] > 0
-    brief = scores - quiet[:, None] * (truth[:, None] == np.arange(SPEAKERS))
-    allowance = fit_allowance(calibration, brief, truth, qualities)
-    assert [allowance @ quality(25, 1), allowance @ quality(0, 1)] == pytest.approx([2, 0], abs=0.4)  # less the ridge
+def test_what_lifts_a_whole_household_is_taken_out():
+    def cost(speakers):
+        (fitted_on, _), (tried_on, _) = (trials(seed, speakers, lift=2) for seed in (0, 1))
+        return cllr(calibrated(fitted_on, tried_on), tried_on.targets)
+
+    assert cost(16) < 0.6 * cost(1)
 
 
-def test_brevity_runs_from_the_least_enrolment_to_the_recommended():
-    assert brevity(np.array([0, 3, 45**0.5, 15, np.inf])) == pytest.approx([1, 1, 0.5, 0, 0])
+def test_cllr_by_hand():
+    assert cllr(np.zeros(3), np.array([True, False, False])) == pytest.approx(1)
+    assert cllr(np.log([3, 1 / 7]), np.array([True, False])) == pytest.approx((np.log2(4 / 3) + np.log2(8 / 7)) / 2)
 
 
-@pytest.fixture(scope="module")
-def confidence():
-    return fit_confidence(*trials(0)[1:])
+def test_posteriors_give_a_stranger_half_of_the_prior():
+    ratios = np.array([900.0, 899, -5])
+    assert posteriors(ratios) == pytest.approx(special.softmax([*ratios, np.log(3)])[:3])
+    assert posteriors(np.zeros(5)) == pytest.approx(0.1)
 
 
-def named(confidence, evidence, qualities, rate):
-    best = [posteriors(confidence.ratios(row, q)).max() for row, q in zip(evidence, qualities, strict=True)]
-    return np.mean(np.array(best) > confidence.threshold(rate, evidence.shape[1]))
+@settings(derandomize=True, deadline=None)
+@given(rate=st.floats(1e-4, 0.3), speakers=st.integers(1, 100_000))
+def test_the_threshold_lets_in_the_stranger_rate_in_the_worst_condition_and_no_more_in_any(rate, speakers):
+    gaps = np.linspace(0.05, 12, 4000)
+    pairwise = stats.norm(-(gaps**2) / 2, gaps).sf(log_ratio_threshold(rate, speakers))
+    assert -np.expm1(speakers * np.log1p(-pairwise)).min() == pytest.approx(rate, rel=1e-3)
 
 
-@pytest.mark.parametrize("size", [1, 4, 1000])
-def test_strangers_stay_within_the_rate_at_any_size(confidence, size):
-    gap, qualities = 4, [quality(25, 1)] * 1000
-    strangers = gap * np.random.default_rng(1).standard_normal((1000, size)) - gap**2 / 2
-    assert named(confidence, strangers, qualities, 0.03) <= 0.03
-    strangers[:, 0] += gap**2
-    assert named(confidence, strangers, qualities, 0.03) > 0.4
+def test_the_extreme_rates_name_nobody_and_everybody():
+    assert [confidence_threshold(rate, 4) for rate in (0, 1)] == [1, 0]
 
 
-def test_what_lifts_the_whole_household_counts_for_less(confidence):
-    evidence = np.append(2.0, np.full(15, -8.0))
-    plain, lifted, alone = (
-        posteriors(confidence.ratios(evidence + lift, quality(25, 1)))[0] for lift in (0, 3, np.eye(16)[0] * 3)
-    )
-    assert lifted - plain < 0.6 * (alone - plain)
+def members(*weights):
+    return [SimpleNamespace(id=f"m{n}", weight=w, plugin=SimpleNamespace(open_set=True)) for n, w in enumerate(weights)]
 
 
-def odds(gallery):
-    """In logs, that a noisy half-second of john's is his."""
-    clip = speech("john", "other")[16_000:24_000]
-    result = gallery.identify(mix(clip, white_noise(len(clip), np.random.default_rng(0)), 10), 16_000)
-    return np.log(result.confidence / (1 - result.confidence))
+def joint_ratios(separations, correlations, count=200_000):
+    """(members, trials) calibrated ratios, and which trials are targets."""
+    rng, separations, targets = np.random.default_rng(0), np.array(separations), np.arange(count) % 2 > 0
+    noise = rng.multivariate_normal(np.zeros(len(separations)), correlations, count).T
+    return separations[:, None] * noise + np.outer(separations**2, targets - 0.5), targets
 
 
-def test_a_gallery_allows_for_a_brief_enrolment(tmp_path):
-    with earmark.Gallery.create(tmp_path / "g") as gallery:
-        gallery.enroll("john", speech("john", "enrol")[:80_000], 16_000)
-        as_brief = odds(gallery)
-    with closing(sqlite3.connect(gallery.path)) as connection, connection:
-        connection.execute("UPDATE recordings SET seconds = 20")
-    with earmark.Gallery.open(gallery.path) as gallery:
-        assert 0.05 < as_brief - odds(gallery) < 1
-
-
-class Constant(earmark.Feature):
-    name, output = "constant", "vector"
-
-    def extract(self, clip):
-        return np.ones(3)
-
-
-def test_a_new_member_that_knows_nothing_hardly_moves_the_confidence(tmp_path):
-    registry = earmark.Registry()
-    registry.register(Constant)
-    member = 'members.new = { feature = "constant", classifier = "cosine", weight = 0.3 }'
-    (tmp_path / "more.toml").write_text(f'extends = "default"\n{member}')
-    with earmark.Gallery.create(tmp_path / "g", registry=registry) as gallery:
-        gallery.enroll("john", speech("john", "enrol"), 16_000)
-        before = odds(gallery)
-        gallery.rebuild(tmp_path / "more.toml")
-        assert odds(gallery) == pytest.approx(before, rel=0.1)
+@pytest.mark.parametrize("weights", [(1, 0, 0), (0.2, 0.9, 0.1), (1, 1, 1), (0.01, 0.01, 1)])
+def test_the_fused_ratio_stays_calibrated_under_any_weights(weights):
+    ratios, targets = joint_ratios([3, 2, 0.8], [[1, 0.6, 0.1], [0.6, 1, 0.3], [0.1, 0.3, 1]])
+    weighting = Weighting(members(1, 1, 1), ["m0", "m1", "m2"], JointModel.fit(ratios, targets))
+    fused = weighting.calibrated(weighting.fused(np.array(weights))) @ ratios
+    assert cllr(fused, targets) < min(cllr(scale * fused, targets) for scale in (0.9, 1.1))
 
 
 @pytest.mark.parametrize(
-    ("member", "says"),
-    [
-        ('{ feature = "voice", classifier = { name = "cosine", cuts = 8 } }', [2 / 5**0.5, 1 / 5**0.5]),
-        ('{ feature = "mfcc", classifier = { name = "gmm", components = 4 } }', [2 / 3, 1 / 3]),
-    ],
-    ids=["no background", "a background from the gallery"],
+    ("separation", "correlation", "shares"),
+    [(0, 0, (1, 0)), (3, 1, (1, 0)), (3, 0, (1, 1)), (6, 0.5, (0, 1))],
+    ids=["useless", "a twin", "independent", "knows all that the first does"],
 )
-def test_a_member_whose_background_has_heard_the_household_gets_no_extra_say(gallery, tmp_path, member, says):
-    """The preset's weights sum to 1, and a new member's is 0.5."""
-    (tmp_path / "more.toml").write_text(f'extends = "default"\nmembers.new = {member}')
-    gallery.rebuild(tmp_path / "more.toml")
-    assert gallery.identifier()._says == pytest.approx(says)
+def test_a_member_that_no_rule_names_is_fitted_jointly(separation, correlation, shares):
+    joint = JointModel(np.array([3, separation]), np.array([[1, correlation], [correlation, 1]]))
+    weighting = Weighting(members(0.9, 0.5), ["m0"], joint)
+    assert weighting.calibrated(weighting.fused(np.array([0.3, 0.5]))) == pytest.approx(shares, abs=1e-3)
+
+
+def test_a_member_that_tells_strangers_is_never_switched_off_by_those_that_cannot():
+    weights = np.array([0.01, 0.01, 0.9])
+    assert audible(weights, np.array([True, True, True])).tolist() == [0, 0, 0.9]
+    assert audible(weights, np.array([True, False, False])).tolist() == [0.01, 0.01, 0.9]

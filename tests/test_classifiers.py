@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 import earmark
 from earmark import Clip, Probe, Voice
 from earmark.config.ensemble import Ensemble
-from earmark.config.schema import Setup
+from earmark.config.setup import Setup
 from earmark.plugins.classifiers import gmm, svm
 from earmark.plugins.classifiers.cosine import Cosine
 from earmark.plugins.classifiers.mixtures import Mixtures, fit_mixtures

@@ -7,7 +7,7 @@ from conftest import NAMES, recording
 
 from earmark import ConfigError, Gallery, Registry
 from earmark.config.ensemble import Ensemble
-from earmark.config.schema import Setup
+from earmark.config.setup import Setup
 from earmark.plugin.registry import default_registry
 from earmark.plugins.conditions.scene import SceneEstimator
 from recipes.refit import keys_in_use

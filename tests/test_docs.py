@@ -50,7 +50,7 @@ def test_the_example_config_loads(tmp_path):
     shutil.copytree(ROOT / "rules/default", tmp_path / "rules/kitchen")
     (tmp_path / "mine.toml").write_text(fenced(ROOT / "docs/config.md", "toml")[0])
     members = earmark.Gallery.create(tmp_path / "g", tmp_path / "mine.toml").ensemble().members
-    assert [member.id for member in members] == ["voice", "gfcc", "mfcc"]
+    assert [member.id for member in members] == ["voice", "noisy", "gfcc", "mfcc"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

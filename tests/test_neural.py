@@ -17,7 +17,7 @@ import tomli
 from conftest import NAMES, recording, speech
 
 import earmark
-from earmark.config.schema import preset_text
+from earmark.config.setup import preset_text
 from earmark.plugin.registry import default_registry
 from earmark.plugins.features.kaldi import kaldi_fbank
 from earmark.plugins.features.onnx_embedding import OnnxEmbedding

@@ -1,5 +1,6 @@
 """Rule files: their mistakes, their inference, and the commands that check and show them."""
 
+import re
 from dataclasses import replace
 from itertools import product
 from xml.etree import ElementTree
@@ -10,7 +11,6 @@ import simpful
 from conftest import recording
 
 import earmark
-from earmark.fitting.store import Store
 from earmark.fuzzy.files import Detect, RuleFile, parse_rule_set
 from earmark.fuzzy.fitting import SECONDS, SNR_DB, WEIGHT
 from earmark.fuzzy.inference import Mamdani, RuleSet
@@ -87,6 +87,10 @@ def random_rules(seed):
     return RuleFile(("a", "b"), SNR_DB, SECONDS, WEIGHT, rows)
 
 
+def surface_of(rules):
+    return Mamdani(rules).surface()
+
+
 def by_simpful_alone(rules, snr_db, seconds):
     """The whole system written out in simpful's own terms: an output and fifteen rules for each member."""
     system = simpful.FuzzySystem(show_banner=False, verbose=False)
@@ -106,11 +110,11 @@ def by_simpful_alone(rules, snr_db, seconds):
 @pytest.mark.parametrize("seed", range(3))
 def test_weights_and_their_surface_agree_with_simpfuls_own_inference(seed):
     rules, rng = random_rules(seed), np.random.default_rng(seed)
-    system, surface, errors = Mamdani(rules), RuleSet({"car": rules}, {"a": 1, "b": 1}, Store({})), []
+    system, surface, errors = Mamdani(rules), RuleSet({"car": rules}, {"a": 1, "b": 1}, surface_of), []
     for snr_db, seconds in [(3, 1), (-40, 0.2), (60, 30), *rng.uniform((-10, 0), (30, 4), (25, 2))]:
         expected = by_simpful_alone(rules, snr_db, seconds)
-        assert system.weights(snr_db, seconds) == pytest.approx(expected, abs=1e-6)
-        errors.append(np.abs(surface.weights("car", snr_db, seconds) - expected).max())
+        assert system.outputs(snr_db, seconds) == pytest.approx(expected, abs=1e-6)
+        errors.append(np.abs(surface.infer("car", snr_db, seconds)[0] - expected).max())
     assert max(errors[:3]) < 1e-6  # these lie on the grid, or beyond its edge
     assert np.mean(errors) < 0.01
     assert max(errors) < 0.1
@@ -123,15 +127,15 @@ def test_a_term_with_upright_edges_ends_at_them():
         .replace("[0.6, 0.8, 1]", "[0.6, 0.6, 0.8, 0.8]")
     )
     system = Mamdani(parsed(crisp))
-    assert system.weights(5, 0.3) == pytest.approx([0.7, 0.2], abs=0.005)
-    assert system.weights(15, 3) == pytest.approx([0.2, 0.7], abs=0.005)
+    assert system.outputs(5, 0.3) == pytest.approx([0.7, 0.2], abs=0.005)
+    assert system.outputs(15, 3) == pytest.approx([0.2, 0.7], abs=0.005)
 
 
 def test_the_likeliest_file_is_picked_and_members_that_it_does_not_name_keep_their_weight():
     files = parse_rule_set({"car.toml": detecting(0, 2), "Night Ward.toml": detecting(10, 2)})
-    rules = RuleSet(files, {"third": 0.33, "GFCC": 1, "voice": 1}, Store({}))
+    rules = RuleSet(files, {"third": 0.33, "GFCC": 1, "voice": 1}, surface_of)
     assert [rules.noise(np.full(2, level)) for level in (4, 6)] == ["car", "night_ward"]
-    assert rules.weights("car", -5, 0.3) == pytest.approx([0.33, 0.2, 0.8])
+    assert rules.infer("car", -5, 0.3)[0] == pytest.approx([0.33, 0.2, 0.8])
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -148,7 +152,7 @@ def test_words_may_be_spelt_as_people_type_them():
 def test_nothing_in_a_file_is_executed():
     hostile = "x) OR (__import__('sys').exit(3)"
     rules = parsed(GOOD.replace("low =", f'"{hostile}" =').replace("low.", f'"{hostile}".'))
-    assert Mamdani(rules).weights(-5, 0.3) == pytest.approx([0.8, 0.2])
+    assert Mamdani(rules).outputs(-5, 0.3) == pytest.approx([0.8, 0.2])
 
 
 @pytest.mark.parametrize(("old", "new", "message"), MISTAKES.values(), ids=MISTAKES)
@@ -233,3 +237,32 @@ def test_rules_are_swapped_for_one_use_or_stored_with_a_config(gallery, tmp_path
     gallery.rebuild(config)
     (folder / "car.toml").unlink()
     assert used(gallery) == ("car", [0.2, 0.8])
+
+
+CAUTIOUS = re.sub(r"(?m)^((low|high)\.\w+ *= \{.*) \}", lambda row: f'{row[1]}, caution = "{row[2]}" }}', GOOD).replace(
+    "[rules]", "[caution]\nlow = [1, 2, 3]\nhigh = [-2, -1, 0]\n\n[rules]"
+)
+
+
+def test_caution_is_one_more_output_and_nil_without_it():
+    rules = parsed(CAUTIOUS)
+    assert parsed(to_toml(rules)) == rules
+    cautious, plain = (RuleSet({"car": each}, {"voice": 1, "gfcc": 1}, surface_of) for each in (rules, parsed(GOOD)))
+    assert [cautious.infer("car", snr_db, 1)[1] for snr_db in (-5, 10, 25)] == pytest.approx([2, 0.5, -1], abs=0.02)
+    assert plain.infer("car", -5, 1)[1] == 0
+    assert cautious.infer("car", 7, 1)[0] == pytest.approx(plain.infer("car", 7, 1)[0])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (', caution = "low"', "", "caution: missing; choose from high, low"),
+        ('caution = "low"', 'caution = "some"', "unknown caution term 'some'"),
+        ("[1, 2, 3]", "[1, 2, 30]", "caution.low: must lie between -10 and 10"),
+        ("gfcc", "caution", "also names this file's other output"),
+    ],
+)
+def test_a_mistake_in_the_caution_is_named(old, new, message):
+    text = CAUTIOUS.replace(old, new, 1)
+    with pytest.raises(earmark.RuleError, match=re.escape(message)):
+        parse_rule_set({"car.toml": text})

@@ -14,8 +14,8 @@ from earmark.arrays import unit
 from earmark.audio import acoustics
 from earmark.audio.manifest import read_manifest
 from earmark.audio.spectrum import power_spectrum
-from earmark.fitting.training import Corpus
-from earmark.plugins.networks.runtime import TRAINED, Network, mel_powers
+from earmark.fitting.corpus import Corpus
+from earmark.plugins.networks.runtime import NETWORKS, Network, mel_powers
 from recipes.networks.voice_examples import shift_pitch
 
 CONFIG = """
@@ -30,15 +30,16 @@ classifier = { name = "gmm", components = 16, per_gender = true }
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     """Each demo voice at four speeds. The genders of the fastest are left to the gate."""
-    folder, rng, table = tmp_path_factory.mktemp("data"), np.random.default_rng(0), ["Speaker;Gender"]
+    folder, rng, table = tmp_path_factory.mktemp("data"), np.random.default_rng(0), ["speaker,gender,use"]
     sounds = {
         "noise/train/street": acoustics.street_noise(80_000, rng) / 20,
+        "music/hum": np.sin(np.arange(80_000) / 10) / 2,
         "rooms/train/a": acoustics.random_room(rng),
     }
     for name in NAMES:
         for speed in (0.88, 0.94, 1.06, 1.12):
             sounds[f"background/{name}-{speed}/0"] = acoustics.at_speed(speech(name, "enrol")[:200_000], speed)
-            table.append(f"{name}-{speed};{'' if speed > 1.1 else 'M' if name == 'john' else 'F'}")
+            table.append(f"{name}-{speed},{'' if speed > 1.1 else 'M' if name == 'john' else 'F'},train")
     for place, samples in sounds.items():
         (folder / place).parent.mkdir(parents=True, exist_ok=True)
         soundfile.write(folder / f"{place}.wav", samples, 16000, "FLOAT")
@@ -61,11 +62,22 @@ def test_train_makes_all_that_a_gallery_needs(data, run, tmp_path):
     assert [gallery.identify(recording(name, "other")).candidates[0].name for name in NAMES] == list(NAMES)
 
 
+def test_train_keeps_a_shipped_part_that_a_small_corpus_cannot_better(data, run, tmp_path):
+    (tmp_path / "mine.toml").write_text('extends = "default"\nmembers.noisy = false\nmembers.gfcc = false')
+    for speaker in [*(data / "background").glob("*-0.88"), *(data / "background").glob("*-1.12")]:
+        shutil.copytree(speaker, tmp_path / "corpus" / speaker.name)
+    status, out, _ = run("train", tmp_path / "corpus", "--config", tmp_path / "mine.toml", "--out", tmp_path / "out")
+    assert (status, "gate: kept as it was" in out, "voice: kept as it was" in out) == (0, True, True)
+    ensemble = Gallery.create(tmp_path / "g", tmp_path / "out/config.toml").ensemble()
+    assert [part.bundle.name for part in (ensemble.gate, *ensemble.members)] == ["default", "default"]
+
+
 def test_those_who_calibrate_teach_nothing_and_are_always_the_same(data):
     speakers = read_manifest(data / "background")
     corpus = Corpus.read(speakers)
-    assert len(corpus.held_out) == len(corpus.teachers) == 6
-    assert not set(corpus.held_out) & set(corpus.teachers)
+    held_out = {name for population in corpus.held_out for name in population}
+    assert len(held_out) == len(corpus.training_speakers) == 6
+    assert not held_out & set(corpus.training_speakers)
     assert Corpus.read(speakers[::-1]).held_out == corpus.held_out
 
 
@@ -84,56 +96,43 @@ def test_shifting_the_pitch_leaves_the_formants(ratio):
     assert measured(shift_pitch(john, ratio)) / measured(john) == pytest.approx([ratio, 1], abs=0.04)
 
 
-@pytest.mark.heavy
-@pytest.mark.parametrize("name", ["voice-tdnn", "voice-resnet", "scene"])
-def test_training_resumes_exactly(data, tmp_path, monkeypatch, name):
+def outputs_in_full(name, clips):
     import torch
+    from safetensors.torch import load_file
 
-    from earmark.plugins.networks import __main__ as command
-    from earmark.plugins.networks import trainer
+    from recipes.networks import __main__ as command
 
-    monkeypatch.setattr(trainer, "SAVE_EVERY", 2)
-    stopped = trainer.Trainer(*command.assemble(name, data, 0), tmp_path / "stopped.pt").run(4)
-    next(stopped), next(stopped)
-    for run in ("stopped", "straight"):
-        paths = ["--checkpoint", tmp_path / f"{run}.pt", "--out", tmp_path / f"{run}.onnx"]
-        monkeypatch.setattr(sys, "argv", list(map(str, ["train", name, data, "--steps", 4, *paths])))
+    (network := command.NETWORKS[name]()).load_state_dict(load_file(command.WEIGHTS / f"{name}.safetensors"))
+    return [network.eval()(torch.tensor(clip[None]))[0].detach().numpy() for clip in clips]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", ["voice", "noisy-voice", "scene"])
+def test_the_network_that_ships_agrees_with_its_source_weights(name):
+    clips = [mel_powers(power_spectrum(speech(each, "other")[:length])) for each in NAMES for length in (8000, 64000)]
+    shipped = Network(NETWORKS / f"{name}.onnx")
+    for clip, expected in zip(clips, outputs_in_full(name, clips), strict=True):
+        assert unit(shipped(clip).ravel()) @ unit(expected.ravel()) > 0.98
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", ["voice", "scene"])
+def test_a_stage_goes_on_from_the_weights_given_and_repeats_exactly(data, tmp_path, monkeypatch, name):
+    import torch
+    from safetensors.torch import load_file
+
+    from recipes.networks import __main__ as command
+    from recipes.networks import scene_examples, surroundings, voice_examples
+
+    monkeypatch.chdir(tmp_path)
+    for module in (scene_examples, surroundings):
+        monkeypatch.setattr(module, "_VARIETY", 4)
+    monkeypatch.setattr(voice_examples, "_BATCH_AT_ONE_SECOND", 16)
+    for run in "ab":
+        shutil.copy(command.WEIGHTS / f"{name}.safetensors", run)
+        monkeypatch.setattr(sys, "argv", ["train", name, str(data), "--steps", "3", "--weights", run])
         command.main()
-    assert torch.load(tmp_path / "stopped.pt")["step"] == 4
-    assert (tmp_path / "stopped.onnx").read_bytes() == (tmp_path / "straight.onnx").read_bytes()
-
-
-@pytest.mark.heavy
-@pytest.mark.parametrize("name", ["voice-tdnn", "voice-resnet", "scene"])
-def test_the_full_weights_are_the_network_that_training_defines(name):
-    import torch
-
-    from earmark.plugins.networks import export, scene
-    from recipes.networks.__main__ import IN_FULL, VOICES
-
-    network = export.load_exported(VOICES.get(name, scene.SceneNetwork)(), IN_FULL[name])
-    powers = mel_powers(power_spectrum(speech("cori", "probe")))
-    expected = network.eval()(torch.tensor(powers[None]))[0].detach().numpy()
-    np.testing.assert_allclose(Network(IN_FULL[name])(powers), expected, atol=2e-3)
-
-
-def agreement_with_the_full_weights(path):
-    folder = Path(__file__).parents[1] / "plugins/networks/weights"
-    full = [Network(folder / f"voice-{name}.onnx") for name in ("tdnn", "resnet")]
-    clips = [mel_powers(power_spectrum(speech(name, "other")[:length])) for name in NAMES for length in (8000, 64000)]
-    return min(unit(Network(path)(clip)) @ unit(np.hstack([unit(each(clip)) for each in full])) for clip in clips)
-
-
-def test_the_voice_network_that_ships_agrees_with_its_full_weights():
-    assert agreement_with_the_full_weights(TRAINED / "voice.onnx") > 0.99
-
-
-@pytest.mark.heavy
-def test_quantising_keeps_the_embedding(data, tmp_path):
-    from earmark.plugins.networks import __main__ as command
-
-    command.join_voices(command.assemble("voice-tdnn", data, 0)[2], tmp_path / "small.onnx")
-    assert agreement_with_the_full_weights(tmp_path / "small.onnx") > 0.99
-    assert (tmp_path / "small.onnx").stat().st_size < 0.4 * sum(
-        command.IN_FULL[n].stat().st_size for n in command.VOICES
-    )
+    assert Path("a").read_bytes() == Path("b").read_bytes()
+    before, after = (load_file(path)["spectral.0.matrix"] for path in (command.WEIGHTS / f"{name}.safetensors", "a"))
+    assert not torch.equal(before, after)
+    assert torch.allclose(before, after, atol=0.01)

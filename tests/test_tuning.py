@@ -11,13 +11,11 @@ import earmark
 from earmark import tuning
 from earmark.audio import acoustics
 from earmark.cli.demo import NAMES
-from earmark.config.schema import preset_text
-from earmark.fitting.store import Store
-from earmark.fuzzy.fitting import Case, fit_rules, starting_rules
+from earmark.config.setup import preset_text
+from earmark.fuzzy.fitting import fit_weights, starting_rules
 from earmark.fuzzy.inference import Mamdani
 from earmark.fuzzy.writing import to_toml
-from earmark.plugins.fusion.ranks import WeightedBorda
-from earmark.plugins.fusion.scores import WeightedScore
+from earmark.tuning.speech import held_out
 
 RATE = 16_000
 
@@ -36,26 +34,30 @@ def reconfigure(gallery, text):
     gallery.rebuild(config)
 
 
-@pytest.mark.parametrize("fusion", [WeightedScore(), WeightedBorda()], ids=str)
-def test_fitting_trusts_each_member_where_it_is_right(fusion):
-    rng, cases = np.random.default_rng(0), []
-    for snr_db, seconds in rng.uniform((-8, 0.3), (28, 3), (500, 2)):
-        scores = rng.standard_normal((2, 8))
-        scores[int(snr_db > 10), 0] += 3
-        cases.append(Case(scores, 0, snr_db, seconds, rng.normal([5, -5], [4, 0.1])))
-    rules = fit_rules(starting_rules({"robust": 0.5, "delicate": 0.5}), cases, fusion)
-    noisy, clean = (Mamdani(rules).weights(snr_db, 1) for snr_db in (-4, 25))
+def fitted(ratios, snr_db, seconds):
+    """Rules for (cases, members, speakers) scores whose first speaker is right, under the plain log loss."""
+
+    def loss(rows, weights):
+        fused = np.einsum("cm,cms->cs", weights / weights.sum(1, keepdims=True), ratios[rows])
+        return np.logaddexp.reduce(fused, 1) - fused[:, 0]
+
+    start = starting_rules({f"m{number}": 0.5 for number in range(ratios.shape[1])})
+    return Mamdani(fit_weights(start, snr_db, seconds, loss))
+
+
+def test_fitting_trusts_each_member_where_it_is_right():
+    rng = np.random.default_rng(0)
+    (snr_db, seconds), ratios = rng.uniform((-8, 0.3), (28, 3), (400, 2)).T, rng.standard_normal((400, 2, 8))
+    ratios[np.arange(400), (snr_db > 10).astype(int), 0] += 3
+    noisy, clean = fitted(ratios, snr_db, seconds).outputs(np.array([-4, 25]), 1)
     assert noisy[0] > 2 * noisy[1]
     assert clean[1] > 2 * clean[0]
-    assert rules.detect.mean == pytest.approx([5, -5], abs=0.5)
 
 
 def test_a_cell_with_no_cases_learns_from_the_others():
-    scores = np.random.default_rng(0).standard_normal((40, 3, 8))
-    scores[:, 0, 0] += 3
-    cases = [Case(each, 0, -8, 0.3, np.zeros(1)) for each in scores]
-    rules = fit_rules(starting_rules(dict.fromkeys("abc", 0.5)), cases, WeightedBorda())
-    good, *random = Mamdani(rules).weights(30, 4)
+    ratios = np.random.default_rng(0).standard_normal((40, 3, 8))
+    ratios[:, 0, 0] += 3
+    good, *random = fitted(ratios, np.full(40, -8), np.full(40, 0.3)).outputs(30, 4)
     assert good > 3 * max(random)
 
 
@@ -88,20 +90,43 @@ def test_bad_rules_are_bettered(gallery, whine, tmp_path):
     assert outcome.after > outcome.before + 0.2
 
 
-def test_held_out_speech_is_not_enrolled(gallery, monkeypatch):
-    enrolled, preparation = [], tuning.Preparation
-
-    def spy(ensemble, people, store):
-        enrolled.extend(person.recordings()[0].tobytes() for person in people)
-        return preparation(ensemble, people, store)
-
-    monkeypatch.setattr(tuning, "Preparation", spy)
-    ensemble = gallery.ensemble()
-    _, held_out = tuning.stand_in(ensemble, gallery.people(), Store(ensemble.trained))
-    for place, samples in held_out:
-        assert len(samples) > 4 * RATE
+def test_held_out_speech_is_not_enrolled(gallery):
+    for person, (name, samples) in zip(*held_out(gallery.ensemble(), gallery.people()), strict=True):
+        assert (name, len(samples) > 4 * RATE) == (person.name, True)
         loud = [piece for piece in np.array_split(samples, 40) if piece.std() > 0.1]  # all silence is alike
-        assert not any(piece.tobytes() in enrolled[place] for piece in loud)
+        assert not any(piece.tobytes() in person.recordings()[0].tobytes() for piece in loud)
+
+
+def test_a_site_is_adapted_to_and_the_adaptation_travels_with_the_rules(gallery, tmp_path):
+    """A hall behind a thin microphone, in which nobody enrolled."""
+    rng = np.random.default_rng(0)
+    tail = acoustics.white_noise(8000, rng) * np.exp(-np.arange(8000) / 1500)
+    response = acoustics.filtered(tail, acoustics.band_pass(acoustics.frequencies(8000), 400, 3500, 3))
+    sf.write(tmp_path / "hall.wav", response / 10, RATE)
+    tuning.tune(gallery, room=tmp_path / "hall.wav", cases=90).save(tmp_path / "site")
+    clips = [acoustics.convolved(speech(name, "probe"), response) for name in NAMES]
+
+    def own_ratios(gallery):
+        identifier = gallery.identifier()
+        return np.array(
+            [identifier.weigh(identifier.observe(earmark.Clip(each))).log_ratios for each in clips]
+        ).diagonal()
+
+    with earmark.Gallery.open(gallery.path, tmp_path / "site") as on_site:
+        adapted = own_ratios(on_site)
+    assert (adapted - own_ratios(gallery)).mean() > 1
+    reconfigure(gallery, 'extends = "default"\nrules = "./site"')
+    text = (tmp_path / "site/adaptation.json").read_text()
+    shutil.rmtree(tmp_path / "site")
+    assert own_ratios(gallery) == pytest.approx(adapted, abs=1e-3)
+
+    shutil.copytree(gallery.registry.data("rules")["default"], tmp_path / "stale")
+    (tmp_path / "stale/adaptation.json").write_text(text.replace('"voice-', '"older-'))
+    with pytest.warns(earmark.EarmarkWarning, match="learnt for other features"):
+        assert not earmark.Gallery.open(gallery.path, tmp_path / "stale").ensemble().adaptation.channel_offsets
+    (tmp_path / "stale/adaptation.json").write_text(text[:-20])
+    with pytest.raises(earmark.RuleError, match=r"adaptation\.json: not valid JSON"):
+        earmark.Gallery.open(gallery.path, tmp_path / "stale")
 
 
 def test_labelled_clips_are_used_and_those_that_cannot_be_are_named(gallery, tmp_path):
@@ -110,7 +135,7 @@ def test_labelled_clips_are_used_and_those_that_cannot_be_are_named(gallery, tmp
     (table := tmp_path / "clips.csv").write_text("file,speaker\n" + "".join(f"{file},{name}\n" for file, name in rows))
     with pytest.warns(earmark.EarmarkWarning) as caught:
         tuned = tuning.tune(gallery, clips=table, cases=30)
-    for warning, cause in zip(caught, ("visitor are not used", "also enrolled", "gone.wav"), strict=True):
+    for warning, cause in zip(caught, ("also enrolled", "gone.wav"), strict=True):
         assert cause in str(warning.message)
     assert [(outcome.noise, outcome.after > 0.8) for outcome in tuned.outcomes] == [("place", True)]
 
@@ -124,7 +149,7 @@ def test_a_config_that_lacks_a_member_of_its_shipped_rules_gets_a_set_that_loads
     )
     with pytest.warns(earmark.EarmarkWarning) as caught:
         tuned = tuning.tune(gallery, "white", cases=15)
-    for warning, cause in zip(caught, ("uses no weights", "sets noise = 'quiet'"), strict=True):
+    for warning, cause in zip(caught, ["sets noise = 'quiet'"], strict=True):
         assert cause in str(warning.message)
     assert tuned.outcomes[0].detected == 0
     tuned.save(tmp_path / "site")

@@ -22,6 +22,12 @@ def filtered(samples: Array, response: Array) -> Array:
     return fft.irfft(fft.rfft(samples) * response, samples.shape[-1]).astype(np.float32, copy=False)
 
 
+def convolved(samples: Array, response: Array) -> Array:
+    """Through an impulse response, less the delay before its peak and the tail after the end."""
+    size, delay = fft.next_fast_len(len(samples) + len(response), real=True), int(np.abs(response).argmax())
+    return fft.irfft(fft.rfft(samples, size) * fft.rfft(response, size), size)[delay : delay + len(samples)]
+
+
 def band_pass(hz: Array, low_hz: float, high_hz: float, order: float = 6) -> Array:
     """The magnitude response of Butterworth high-pass and low-pass filters in series."""
     below, above = low_hz / np.maximum(hz, low_hz / 20), np.minimum(hz / high_hz, 20)

@@ -1,4 +1,4 @@
-"""Random everyday damage to speech, for enrolment and training to learn from."""
+"""Augmentation: random everyday damage to speech, for enrolment and training to learn from."""
 
 from collections.abc import Sequence
 
@@ -16,19 +16,22 @@ _NOISE_LENGTH = to_samples(3.2)
 class Augmenter:
     """Puts speech in a random room, behind a random microphone, in random noise.
 
-    It synthesises all of these, with `voices` for babble. Recorded `noises` and `rooms` (impulse
-    responses) join the synthetic ones when given. `variety` is how many of each it prepares.
+    It synthesises all of these, with any `voices` for babble. Recorded `noises` and `rooms` (impulse
+    responses) join the synthetic ones when given. `variety` is how many of each it prepares, and
+    `reverberant` the share of speech that it puts in a room.
     """
 
     def __init__(
         self,
         rng: Generator,
-        voices: Sequence[Array],
+        voices: Sequence[Array] = (),
         noises: Sequence[Array] = (),
         rooms: Sequence[Array] = (),
         *,
         variety: int = 24,
+        reverberant: float = 0.4,
     ) -> None:
+        self._reverberant = reverberant
         self._noises = [_random_noise(rng, voices, noises) for _ in range(variety)]
         self._rooms = [_random_room(rng, rooms) for _ in range(variety)]
 
@@ -40,7 +43,7 @@ class Augmenter:
         length = len(speech)
         hz = acoustics.frequencies(length)
         response = acoustics.random_colour(hz, rng, rng.uniform(0, 5.5))
-        if rng.random() < 0.4:
+        if rng.random() < self._reverberant:
             response = response * fft.rfft(acoustics.any_of(self._rooms, rng), length)
         if rng.random() < 0.15:
             edges = rng.uniform(40, 250), rng.uniform(3800, 9000)
@@ -69,13 +72,13 @@ def _random_noise(rng: Generator, voices: Sequence[Array], recordings: Sequence[
         noise = acoustics.excerpt(acoustics.any_of(recordings, rng), int(_NOISE_LENGTH * speed) + 2, rng)
         colour = acoustics.random_colour(acoustics.frequencies(_NOISE_LENGTH), rng, rng.uniform(0, 6))
         return acoustics.filtered(acoustics.at_speed(noise, speed)[:_NOISE_LENGTH], colour)
-    if rng.random() < 0.2:
+    if voices and rng.random() < 0.2:
         return acoustics.babble(_NOISE_LENGTH, rng, voices)
     makers = acoustics.white_noise, acoustics.pink_noise, acoustics.street_noise, acoustics.machine_noise
     return makers[rng.choice(len(makers), p=(0.27, 0.27, 0.18, 0.28))](_NOISE_LENGTH, rng)
 
 
 def _random_room(rng: Generator, recordings: Sequence[Array]) -> Array:
-    if recordings and rng.random() < 0.2:
+    if recordings and rng.random() < 0.5:
         return acoustics.at_speed(acoustics.any_of(recordings, rng), rng.uniform(0.6, 1.5))
     return acoustics.random_room(rng)

@@ -1,5 +1,7 @@
 """The sample rate, the frame grid and the one power spectrum that all features share."""
 
+import math
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -13,6 +15,7 @@ PRE_EMPHASIS = 0.97
 FREQUENCIES = np.arange(FRAME // 2 + 1) * SAMPLE_RATE / FRAME
 
 _WINDOW = np.hamming(FRAME).astype(np.float32)
+_LOW_AND_HIGH = np.column_stack([FREQUENCIES < 3400, FREQUENCIES > 4200]).astype(np.float32)
 
 
 def to_samples(seconds: float) -> int:
@@ -32,6 +35,15 @@ def power_spectrum(samples: Array) -> Array:
     frames = sliding_window_view(emphasised, FRAME, axis=-1)[..., ::HOP, :]
     bins = rfft(frames * _WINDOW, overwrite_x=True)
     return bins.real**2 + bins.imag**2
+
+
+def bandwidth(spectrum: Array) -> float:
+    """From 0 for telephone speech to 1 for wideband: how much the powers above 4 kHz vary beside those below.
+
+    Their variation counts, and not their level, so that steady noise does not pass for speech up there.
+    """
+    low, high = (spectrum @ _LOW_AND_HIGH).std(0).tolist()
+    return min(max((10 * math.log10(high / (low + 1e-20) + 1e-20) + 32) / 16, 0.0), 1.0)
 
 
 def loud_frames(samples: Array) -> Array:

@@ -1,6 +1,6 @@
 """One person's speech, as classifiers and gates learn from it."""
 
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from earmark.audio.spectrum import to_samples
 class Voice:
     """Speech with its long pauses removed. All that it offers is seeded by the speech itself."""
 
-    def __init__(self, samples: Array, group: str | None = None) -> None:
-        self.clip = Clip(samples)
+    def __init__(self, samples: Array, group: str | None = None, augmenter: Augmenter | None = None) -> None:
+        """`augmenter` makes the degraded cuts. Without one, their noises and rooms are synthetic."""
+        self.clip, self._augmenter = Clip(samples), augmenter
         self.group = group
         """The gate's group, such as "female": stated or estimated. None if it is neither."""
         self._cuts: dict[tuple[float, int, bool], list[Clip]] = {}
@@ -31,14 +32,17 @@ class Voice:
             length = to_samples(seconds)
             starts = np.linspace(0, max(0, len(samples) - length), count).astype(int)
             cuts = [acoustics.excerpt(samples[start : start + length], length, rng) for start in starts]
-            self._cuts[key] = [Clip(self._degrade(cut, rng)[0] if degraded else cut) for cut in cuts]
+            if degraded:
+                augment = self._augmenter or _synthetic_augmenter()
+                cuts = [augment(cut, rng)[0] for cut in cuts]
+            self._cuts[key] = list(map(Clip, cuts))
         return self._cuts[key]
 
     def forget_cuts(self) -> None:
         """Free the memory that the cuts and their features hold."""
         self._cuts.clear()
-        self.__dict__.pop("_degrade", None)
 
-    @cached_property
-    def _degrade(self) -> Augmenter:
-        return Augmenter(self.rng(), [self.clip.samples])
+
+@cache
+def _synthetic_augmenter() -> Augmenter:
+    return Augmenter(np.random.default_rng(0), variety=48)

@@ -34,9 +34,9 @@ app.add_typer(rules.app, name="rules")
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        import earmark
+        from importlib.metadata import version
 
-        print(f"earmark {earmark.__version__}")
+        print(f"earmark {version('earmark')}")
         raise typer.Exit
 
 

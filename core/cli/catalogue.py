@@ -55,7 +55,7 @@ def _describe(entry: "Entry") -> dict[str, Any]:
 
 def config(preset: Annotated[str, typer.Argument(help="default, neural, paper or telephone.")] = "default") -> None:
     """Print a preset, as a start for a config of your own."""
-    from earmark.config.schema import preset_text
+    from earmark.config.setup import preset_text
     from earmark.plugin.registry import default_registry
 
     print(preset_text(preset, default_registry()), end="")

@@ -3,7 +3,6 @@
 import tempfile
 from pathlib import Path
 
-import earmark
 from earmark.cli.identify import table_printer
 from earmark.cli.people import report
 
@@ -18,6 +17,7 @@ def demo() -> None:
     from earmark.audio.entrance import read
     from earmark.audio.scenes import Scene
     from earmark.audio.spectrum import SAMPLE_RATE
+    from earmark.gallery.gallery import Gallery
 
     rng = np.random.default_rng(0)
     heard = zip(NAMES, ("street", "white", "pink"), (5, 10, 0), strict=True)
@@ -25,7 +25,7 @@ def demo() -> None:
         f"{name}, {noise} noise at {snr_db} dB": Scene(noise).apply(read(VOICES / f"{name}-probe.opus"), snr_db, rng)
         for name, noise, snr_db in heard
     }
-    with tempfile.TemporaryDirectory() as folder, earmark.Gallery.create(Path(folder) / "demo.earmark") as gallery:
+    with tempfile.TemporaryDirectory() as folder, Gallery.create(Path(folder) / "demo.earmark") as gallery:
         print("Enrolling three synthetic voices:")
         for name in NAMES:
             report(gallery.enroll(name, VOICES / f"{name}-enrol.opus"))

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import earmark
 from earmark.cli.console import AsJson, GalleryPath, Rules, StrangerRate, plain, print_table, progress, say
 
 if TYPE_CHECKING:
@@ -53,6 +52,7 @@ def evaluate(
 ) -> None:
     """Measure a gallery on labelled clips, in noise if you like. People who are not enrolled are strangers."""
     from earmark import evaluation
+    from earmark.gallery.gallery import Gallery
 
     if more and not noise:
         raise typer.BadParameter(f"{more[0]}: give one folder or CSV of clips, and put --noise before noises")
@@ -61,7 +61,7 @@ def evaluate(
         if out.resolve() in inputs or out.is_dir():
             raise typer.BadParameter(f"{out} is a folder or an input; name a new file to write")
     found = evaluation.evaluate(
-        earmark.Gallery.open(gallery, rules, stranger_rate),
+        Gallery.open(gallery, rules, stranger_rate),
         clips,
         noises=[*(noise or ()), *(more or ())],
         snr_db=_numbers(snr, "--snr") if snr else None,
@@ -109,8 +109,8 @@ def _print(found: "Evaluation") -> None:
         print(f"\n== {plain(heading)} ==")
         for table in tables.system_tables(found, system):
             _print_table(table)
-    if found.comparison:
-        _print_table(tables.comparison_table(found))
+    for table in tables.comparison_tables(found):
+        _print_table(table)
 
 
 def _print_table(table: "Table") -> None:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-import earmark
 from earmark.cli.console import (
     GalleryPath,
     Rules,
@@ -48,10 +47,11 @@ def identify(
     """Name the speaker of each recording, or say that the voice is unknown."""
     from earmark.audio.manifest import audio_files
     from earmark.batch import identify_files
+    from earmark.gallery.gallery import Gallery
 
     if as_csv and (as_json or explain):
         raise typer.BadParameter("--csv goes with neither --json nor --explain")
-    opened = earmark.Gallery.open(gallery, rules, stranger_rate)
+    opened = Gallery.open(gallery, rules, stranger_rate)
     identifier = opened.identifier(progress)
     files = [str(file) for given in audio for file in (audio_files([Path(given)]) if Path(given).is_dir() else [given])]
     explainer = Explainer(identifier) if explain else None
@@ -137,7 +137,7 @@ class Explainer:
         if (system := self._systems.get(result.conditions.noise or "")) is None:
             return []
         strengths = system.firing(result.conditions.snr_db, result.conditions.seconds)
-        members, rules = system.rules.members, system.rules.rules
+        members, rules = system.rules.outputs, system.rules.rules
         return [
             {
                 "snr_db": cell[0],

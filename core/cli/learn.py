@@ -1,12 +1,12 @@
 """Commands that learn: rules for a place, and background models from a corpus."""
 
+from dataclasses import astuple
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-import earmark
-from earmark.cli.console import GalleryPath, Rules, print_table, progress, say
+from earmark.cli.console import GalleryPath, Rules, plain, print_table, progress, say
 from earmark.errors import ConfigError
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that are already in --out.")]
@@ -23,33 +23,36 @@ def tune(
         typer.Option(metavar="RECORDING", help="A recording of the place's noise, NAME=RECORDING, or a named noise."),
     ] = None,
     clips: Annotated[
-        Path | None, typer.Option(metavar="FOLDER_OR_CSV", help="Labelled clips, in place of held-out enrolment audio.")
+        Path | None, typer.Option(metavar="FOLDER_OR_CSV", help="Labelled clips from the place, strangers' too.")
+    ] = None,
+    room: Annotated[
+        Path | None, typer.Option(metavar="RESPONSE", help="The room's impulse response, to put the speech through.")
     ] = None,
     rules: Rules = None,
     seed: int = 0,
     overwrite: Overwrite = False,
 ) -> None:
-    """Learn rule files for a place, and show the accuracy before and after."""
+    """Learn rules for a place, and show what people are told before and after."""
     from earmark import tuning
+    from earmark.gallery.gallery import Gallery
+    from earmark.tuning.findings import refuse_existing_rules
 
-    if not (noise or more or clips):
-        raise typer.BadParameter("give --noise RECORDING..., --clips FOLDER_OR_CSV, or both")
+    if not (noise or more or clips or room):
+        raise typer.BadParameter("give any of --noise RECORDING..., --clips FOLDER_OR_CSV and --room RESPONSE")
     if not overwrite:
-        tuning.refuse_existing_rules(out)
-    opened = earmark.Gallery.open(gallery, rules)
-    tuned = tuning.tune(opened, [*(noise or ()), *(more or ())], clips, seed=seed, progress=progress)
+        refuse_existing_rules(out)
+    noises = [*(noise or ()), *(more or ())]
+    tuned = tuning.tune(Gallery.open(gallery, rules), noises, clips, room=room, seed=seed, progress=progress)
     tuned.save(out, overwrite=overwrite)
-    print("Accuracy on clips that the rules were not fitted to:")
-    rows = [
-        (
-            each.noise,
-            str(each.clips),
-            *(f"{share:.1%}" for share in (each.before, each.after, each.detected)),
-            f"{'better' if each.better else 'no better'} ({each.after - each.before:+z.1%} ± {each.margin:.1%})",
-        )
-        for each in tuned.outcomes
-    ]
-    print_table(("noise", "clips", "before", "after", "detected", "the new rules are"), rows)
+    print("Before > after, in percent of cuts that nothing was fitted to:")
+    rows = []
+    for each in tuned.outcomes:
+        before, after = ((*astuple(each.answers_before), each.before), (*astuple(each.answers_after), each.after))
+        changes = (f"{100 * old:.1f} > {100 * new:.1f}" for old, new in zip(before, after, strict=True))
+        verdict = f"{'better' if each.better else 'no better'} (named {after[0] - before[0]:+z.1%} ± {each.margin:.1%})"
+        rows.append((each.noise, str(each.clips), *changes, f"{100 * each.detected:.0f}", verdict))
+    told = "named", "misnamed", "turned away", "strangers let in", "rank 1"
+    print_table(("noise", "cuts", *told, "detected", "the new rules are"), rows)
     say(f"Wrote {len(tuned.files)} rule files. Use them with --rules {out}")
 
 
@@ -64,13 +67,20 @@ def train(
     from earmark.audio.entrance import read
     from earmark.audio.manifest import audio_files, read_manifest
     from earmark.config.ensemble import Ensemble
-    from earmark.config.schema import Setup
-    from earmark.fitting import training
+    from earmark.config.setup import Setup
+    from earmark.fitting.corpus import Corpus
+    from earmark.fitting.retraining import retrain, save_config
+    from earmark.fitting.training import Training
     from earmark.plugin.registry import default_registry
 
     if not overwrite and any((out / name).exists() for name in ("config.toml", "background", "rules")):
         raise ConfigError(f"{out}: it already holds a config, models or rules; choose another, or pass --overwrite")
     ensemble = Ensemble(Setup.load(config, default_registry()), default_registry(), fetch=True)
     noises = [read(file) for file in audio_files(noise or [])]
-    trained = training.train(ensemble, training.Corpus.read(read_manifest(corpus), progress), noises, (), progress)
-    say(f"Trained. Use it with --config {training.save_config(ensemble, trained, out)}")
+    speakers = Corpus.read(read_manifest(corpus), progress)
+    outcome = retrain(Training(ensemble, speakers, noises, (), progress))
+    written = save_config(
+        ensemble, outcome.files, out, fitted_on=f"{len(speakers.recordings)} speakers of {corpus.name}"
+    )
+    print(*map(plain, outcome.notes), sep="\n")
+    say(f"Use it with --config {written}")

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import earmark
 from earmark.cli.console import AsJson, GalleryPath, plain, print_table, progress, say
 from earmark.cli.diarisation import RecordingId
 from earmark.errors import AudioError, ConfigError, EnrolmentError, GalleryError
@@ -17,7 +16,8 @@ from earmark.gallery.database import Database
 from earmark.names import clean_name
 
 if TYPE_CHECKING:
-    from earmark import Enrolment, Gallery
+    from earmark.gallery.enrolment import Enrolment
+    from earmark.gallery.gallery import Gallery
 
 ConfigName = Annotated[str | None, typer.Option(metavar="PRESET_OR_FILE", help="A preset or a config file.")]
 
@@ -86,13 +86,20 @@ def _enroll_turns(gallery: Path, audio: Path, rttm: Path, recording: str | None,
         raise DiarisationError(f"{rttm}: nobody was enrolled; give turns in which someone speaks alone for 3 s or more")
 
 
+def _opened(path: Path) -> "Gallery":
+    from earmark.gallery.gallery import Gallery
+
+    return Gallery.open(path)
+
+
 @contextmanager
 def enrolling(path: Path, config: str | None) -> Iterator["Gallery"]:
     """The gallery, created if need be. One that was created here and stays empty is not left behind."""
-    from earmark.config.schema import Setup
+    from earmark.config.setup import Setup
+    from earmark.gallery.gallery import Gallery
     from earmark.gallery.storage import pack
 
-    with earmark.Gallery.create(path, config or "default", exist_ok=True) as gallery:
+    with Gallery.create(path, config or "default", exist_ok=True) as gallery:
         wanted, kept = config and pack(Setup.load(config, gallery.registry)), gallery.database.setup()
         if wanted and any(wanted.get(key) != kept.get(key) for key in ("preset", "config")):
             raise ConfigError(f"{path}: it has another config; drop --config, or change it with `earmark rebuild`")
@@ -123,23 +130,23 @@ def speakers(gallery: GalleryPath, as_json: AsJson = False) -> None:
 
 def remove(gallery: GalleryPath, name: str) -> None:
     """Erase a person, their audio and all that was derived from it."""
-    earmark.Gallery.open(gallery).remove(name)
+    _opened(gallery).remove(name)
     say(f"Removed {name}.")
 
 
 def rename(gallery: GalleryPath, old: str, new: str) -> None:
     """Change a person's name."""
-    earmark.Gallery.open(gallery).rename(old, new)
+    _opened(gallery).rename(old, new)
     say(f"Renamed {old} to {new}.")
 
 
 def rebuild(gallery: GalleryPath, config: ConfigName = None) -> None:
     """Make all models again from the stored audio, under another config if one is given."""
-    earmark.Gallery.open(gallery).rebuild(config, progress)
+    _opened(gallery).rebuild(config, progress)
     say(f"Rebuilt {gallery}.")
 
 
 def export(gallery: GalleryPath, folder: Path) -> None:
     """Write everyone's audio to a new folder, which `enroll --from` reads back."""
-    earmark.Gallery.open(gallery).export(folder)
+    _opened(gallery).export(folder)
     say(f"Exported to {folder}.")

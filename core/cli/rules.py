@@ -45,7 +45,6 @@ def show(
     ] = None,
 ) -> None:
     """Print each file's terms and its table of rules."""
-    from earmark.fitting.store import Store
     from earmark.fuzzy.files import parse_rule_set, read_rule_folder
     from earmark.fuzzy.inference import chosen_noise
     from earmark.plugin.registry import default_registry
@@ -56,7 +55,7 @@ def show(
     if plot:
         from earmark.fuzzy.plots import plot_rules
 
-        plot_rules(files, Store(default_registry().data("trained")), plot)
+        plot_rules(files, plot)
         say(f"Wrote {plot}")
     for name, rules in files.items():
         _print_file(name, rules)
@@ -66,9 +65,10 @@ def _print_file(noise: str, rules: "RuleFile") -> None:
     from earmark.fuzzy.writing import shape
 
     print(plain(f"== {noise}{'' if rules.detect else ' (no [detect])'} =="))
-    for variable, terms in (("snr_db", rules.snr_db), ("seconds", rules.seconds), ("weight", rules.weight)):
+    variables = {"snr_db": rules.snr_db, "seconds": rules.seconds, "weight": rules.weight, "caution": rules.caution}
+    for variable, terms in ((variable, terms) for variable, terms in variables.items() if terms):
         print(plain(f"{variable + ':':9}" + "  ".join(f"{term} {shape(corners)}" for term, corners in terms.items())))
     print()
-    header = ["IF snr_db", "AND seconds", f"THEN {rules.members[0]}", *rules.members[1:]]
+    header = ["IF snr_db", "AND seconds", f"THEN {rules.members[0]}", *list(rules.outputs)[1:]]
     print_table(header, [(*cell, *row) for cell, row in rules.rules.items()])
     print()

@@ -1,94 +1,29 @@
 """The plugins of a config, assembled and checked against one another."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from pydantic import BaseModel
 
-from earmark.arrays import Array, Arrays
+from earmark.arrays import Arrays, digest
 from earmark.audio.clip import Clip
-from earmark.audio.voice import Voice
-from earmark.config.schema import GateConfig, MemberConfig, Setup
+from earmark.config.adaptation import Adaptation
+from earmark.config.bundles import Bundle, installed_bundles
+from earmark.config.choices import Chooser
+from earmark.config.parts import GatePart, Member
+from earmark.config.schema import GateConfig, MemberConfig
+from earmark.config.setup import Setup
 from earmark.documents import validate, word
-from earmark.errors import ConfigError, RuleError, choices
-from earmark.fitting.store import digest
-from earmark.fuzzy.files import RuleFile, parse_rule_set, read_rule_folder
+from earmark.errors import ConfigError, EarmarkWarning, RuleError, choices
+from earmark.fuzzy.files import parse_rule_set, read_rule_folder
 from earmark.fuzzy.inference import chosen_noise
-from earmark.plugin.contracts import Classifier, ConditionEstimator, Feature, Fusion, Gate, Learner, Plugin, Probe
-from earmark.plugin.guard import blame, checked, checked_arrays
+from earmark.plugin.contracts import Calibration, Classifier, ConditionEstimator, Feature, Fusion, Gate, Learner, Plugin
+from earmark.plugin.guard import blame
 from earmark.plugin.registry import Registry
 
 P = TypeVar("P", bound=Plugin)
-L = TypeVar("L", bound=Learner)
-
-
-@dataclass(frozen=True, eq=False)
-class Part(Generic[L]):
-    """A gate or a member: a plugin on its feature. Its methods check what the plugin returns."""
-
-    plugin: L
-    recipe: str
-    """Names what is trained for this plugin on this feature, with these options and versions."""
-    key: str
-    """Names its entries in a gallery's cache: the recipe, and the releases of the packages behind it."""
-
-    def train(self, voices: Sequence[Voice]) -> Arrays:
-        with blame(self.plugin):
-            return checked_arrays(self.plugin, self.plugin.train(voices))
-
-    def load(self, background: Arrays) -> None:
-        with blame(self.plugin):
-            self.plugin.load(background)
-
-
-@dataclass(frozen=True, eq=False)
-class GatePart(Part[Gate]):
-    hard: bool
-
-    def train(self, voices: Sequence[Voice]) -> Arrays:
-        missing = set(self.plugin.groups) - {voice.group for voice in voices}
-        if missing and self.plugin.needs_background:
-            raise ConfigError(
-                f"{self.plugin} on {self.plugin.feature} has no trained model, and no speaker is stated to be "
-                f"{min(missing)}; state genders (in speakers.csv for `earmark train`), or set gate = false"
-            )
-        return super().train(voices)
-
-    def probabilities(self, clip: Clip) -> Array:
-        with blame(self.plugin):
-            found = self.plugin.probabilities(self.plugin.feature(clip))
-            return checked(self.plugin, found, (len(self.plugin.groups),))
-
-    def enroll(self, voice: Voice) -> Array:
-        """A person's probabilities of the groups; a group that they stated is certain."""
-        if voice.group in self.plugin.groups:
-            return np.array([float(group == voice.group) for group in self.plugin.groups])
-        return np.mean([self.probabilities(cut) for cut in voice.cuts(seconds=1.5, count=8)], 0)
-
-    def group(self, probabilities: Array) -> str:
-        return self.plugin.groups[probabilities.argmax()]
-
-
-@dataclass(frozen=True, eq=False)
-class Member(Part[Classifier]):
-    id: str
-    weight: float
-
-    def enroll(self, voice: Voice) -> Arrays:
-        with blame(self.plugin):
-            return checked_arrays(self.plugin, self.plugin.enroll(voice))
-
-    def combine(self, models: Sequence[Arrays]) -> Arrays:
-        with blame(self.plugin):
-            joined = self.plugin.combine(models)
-            return checked_arrays(self.plugin, joined) if self.plugin.fits_gallery else joined
-
-    def score(self, probe: Probe, models: Arrays, speakers: int) -> Array:
-        with blame(self.plugin):
-            return checked(self.plugin, self.plugin.score(probe, models), (speakers,))
 
 
 class Ensemble:
@@ -99,18 +34,31 @@ class Ensemble:
         self, setup: Setup, registry: Registry, rules: str | Path | None = None, *, fetch: bool = False
     ) -> None:
         self.setup, self.registry, self.config = setup, registry, setup.parse(registry)
-        self._fetch = fetch
-        self._plugins: list[Plugin] = []
+        self._fetch, self._chooser = fetch, Chooser(registry, setup.source, Path(setup.folder))
+        self._features: list[Feature] = []
+        self.bundles = [Bundle(self.config.background or "", setup.background), *installed_bundles(registry)]
+        """The user's own in front of those that ship."""
         self.estimator = self._plugin(ConditionEstimator, self.config.conditions, "conditions")
+        self.calibration = self._plugin(Calibration, self.config.calibration, "calibration")
+        self.calibration_role = f"calibration-{self.calibration.edition()}"
+        """The role under which a bundle holds the parameters of this calibration."""
         self.fusion = self._plugin(Fusion, self.config.fusion, "fusion")
-        self.gate = None if self.config.gate is False else self._gate(self.config.gate)
+        self.gate: GatePart | None = None
+        if self.config.gate is not False:
+            gate = validate(GateConfig, self.config.gate, f"{setup.source}: gate.", ConfigError)
+            self.gate = GatePart(**self._part(Gate, gate, "gate"), hard=gate.hard)
         self.members = [self._member(name, table) for name, table in self.config.members.items()]
         if len({word(member.id) for member in self.members}) < len(self.members):
             raise ConfigError(f"{setup.source}: members: two have names that are spelt alike; rename one")
         if not any(member.weight for member in self.members):
             raise ConfigError(f"{setup.source}: members: every weight is 0; raise one")
         self.weights = {member.id: member.weight for member in self.members}
-        self.rule_files = self._rule_files(rules)
+        self.open_set = np.array([member.plugin.open_set for member in self.members])
+        """Which members can tell strangers."""
+        texts = self._rule_texts(rules)
+        # A shipped set may name more members than a config that was pared down from its preset has.
+        self.rule_files = parse_rule_set(texts, self.weights if rules is not None or setup.rule_files else None)
+        self.adaptation = Adaptation.read(texts, self.members)
         # The config's choice of noise is about its own rules; another set may not have that file.
         self.noise = self.config.noise if rules is None or word(self.config.noise or "") in self.rule_files else None
         try:
@@ -118,16 +66,31 @@ class Ensemble:
                 self._try_detection()
         except RuleError as error:
             raise RuleError(f"{rules or setup.source}: {error}") from error
+        if fetch:
+            self._warn_of_missed_bundles()
 
     @property
     def groups(self) -> Sequence[str | None]:
         """What a probe's group can be."""
         return self.gate.plugin.groups if self.gate else (None,)
 
-    @property
-    def trained(self) -> dict[str, Path | bytes]:
-        """What was trained beforehand: the user's own in front of what ships."""
-        return {**self.registry.data("trained"), **self.setup.background}
+    def trained(self, key: str) -> Arrays | None:
+        """From the first bundle that has it."""
+        return next((bundle.get(key) for bundle in self.bundles if key in bundle), None)
+
+    def _warn_of_missed_bundles(self) -> None:
+        """A member that differs from a trained one only in its options is easily taken for as good."""
+        for member in (member for member in self.members if member.trained(self.calibration_role) is None):
+            kin = f".{member.recipe.partition('.')[0]}."
+            near = (what for bundle in self.bundles for key, (_, what) in bundle.contents.items() if kin in key)
+            if (trained := next(near, None)) is not None:
+                warnings.warn(
+                    f"{self.setup.source}: members.{member.id}: nothing trained fits {member} with {self.calibration}, "
+                    f"so it is fitted on the gallery alone, which is less accurate. A bundle fits {trained}; "
+                    "use those options, or run `earmark train` on a corpus",
+                    EarmarkWarning,
+                    stacklevel=4,
+                )
 
     def _try_detection(self) -> None:
         hiss = Clip(np.random.default_rng(0).standard_normal(Clip.sample_rate))
@@ -139,15 +102,12 @@ class Ensemble:
                 "count; set rules = false or `noise`, and learn rules for it with `earmark tune`"
             )
 
-    def _gate(self, table: dict[str, Any]) -> GatePart:
-        config = validate(GateConfig, table, f"{self.setup.source}: gate.", ConfigError)
-        return GatePart(*self._part(Gate, config, "gate"), config.hard)
-
     def _member(self, name: str, table: object) -> Member:
         config = validate(MemberConfig, table, f"{self.setup.source}: members.{name}.", ConfigError)
-        return Member(*self._part(Classifier, config, f"members.{name}"), name, config.weight)
+        return Member(**self._part(Classifier, config, f"members.{name}"), id=name, weight=config.weight)
 
-    def _part(self, kind: type[L], config: GateConfig | MemberConfig, key: str) -> tuple[L, str, str]:
+    def _part(self, kind: type[Learner], config: GateConfig | MemberConfig, key: str) -> dict[str, Any]:
+        """The fields that the gate and the members share. A member's models also depend on the gate's groups."""
         feature = self._plugin(Feature, config.feature, f"{key}.feature")
         learner = self._plugin(kind, config.classifier, f"{key}.classifier", feature)
         if feature.output not in learner.accepts:
@@ -157,43 +117,52 @@ class Ensemble:
                 f"{self.setup.source}: {key}.classifier: {learner} cannot read the {feature.output} of {feature}; "
                 f"choose from {fitting}"
             )
-        traits = []
-        for plugin in (feature, learner):
-            with blame(plugin):
-                traits.append((plugin.kind, plugin.name, plugin.version, plugin.fingerprint()))
-        recipe = f"{_slug(feature)}-{_slug(learner)}.{digest(traits)}"
-        releases = [self.registry.find(p.kind, p.name).release for p in (feature, learner, self.estimator)]
-        return learner, recipe, digest(recipe, releases, self.estimator.name, self.estimator.fingerprint())
+        recipe, gate = _recipe(learner), self.gate
+        roles = [f"{role}.{recipe}" for role in ("background", self.calibration_role)]
+        bundle = next((bundle for bundle in self.bundles if any(role in bundle for role in roles)), None)
+        background = bundle.digest(roles[0]) if bundle else None
+        behind = feature, learner, self.estimator
+        releases = [self.registry.find(plugin.kind, plugin.name).release for plugin in behind]
+        return {
+            "plugin": learner,
+            "recipe": recipe,
+            "key": digest(list(map(_traits, behind)), releases, background, gate and gate.key),
+            "bundle": bundle,
+            "independent": bool(background or not learner.needs_background) and (gate is None or gate.independent),
+        }
 
     def _plugin(self, kind: type[P], choice: dict[str, Any], key: str, *arguments: object) -> P:
-        where = f"{self.setup.source}: {key}"
-        settings = {name: value for name, value in choice.items() if word(name) != "name"}
-        names = [str(value) for name, value in choice.items() if word(name) == "name"]
-        try:
-            found: Any = self.registry.find(kind.kind, "".join(names)).plugin
-        except ConfigError as error:
-            raise ConfigError(f"{where}: {error}") from error
-        context = {"folder": Path(self.setup.folder)}
-        options: BaseModel = validate(found.Options, settings, f"{where}.", ConfigError, context)
-        for plugin in self._plugins:  # members that name the same feature share it, and so its work
-            if kind is Feature and type(plugin) is found and plugin.options == options:
-                return plugin  # type: ignore[return-value]
-        with blame(f"{kind.kind} {found.name!r}"):
-            made: P = found(*arguments, options)
+        plugin, options = self._chooser.choose(kind.kind, choice, key)
+        for feature in self._features:  # members that name the same feature share it, and so its work
+            if type(feature) is plugin and feature.options == options:
+                return feature  # type: ignore[return-value]
+        with blame(f"{kind.kind} {plugin.name!r}"):
+            made: P = plugin(*arguments, options)
             if self._fetch:
                 made.fetch()
-        self._plugins.append(made)
+        if isinstance(made, Feature):
+            self._features.append(made)
         return made
 
-    def _rule_files(self, rules: str | Path | None) -> dict[str, RuleFile]:
-        ids = [member.id for member in self.members]
-        if rules is not None:
-            return parse_rule_set(read_rule_folder(rules, self.registry), ids)
-        if self.setup.rule_files:
-            return parse_rule_set(self.setup.rule_files, ids)
-        # A shipped set may name more members than a config that was pared down from its preset has.
-        shipped = self.registry.data("rules").get(self.config.rules or "")
-        return parse_rule_set(read_rule_folder(shipped, self.registry)) if shipped else {}
+    def _rule_texts(self, rules: str | Path | None) -> Mapping[str, str]:
+        if rules is None and self.setup.rule_files:
+            return self.setup.rule_files
+        folder = self.registry.data("rules").get(self.config.rules or "") if rules is None else rules
+        return {} if folder is None else read_rule_folder(folder, self.registry)
+
+
+def _traits(plugin: Plugin) -> tuple[str, ...]:
+    with blame(plugin):
+        return plugin.kind, plugin.name, plugin.version, plugin.fingerprint()
+
+
+def _recipe(learner: Learner) -> str:
+    """What was trained serves at any effort, so it is named as if those options had been left alone."""
+    if learner.effort_options:
+        with blame(learner):
+            options = learner.options.model_dump(exclude=set(learner.effort_options))
+            learner = type(learner)(learner.feature, options)
+    return f"{_slug(learner.feature)}-{_slug(learner)}.{digest([_traits(learner.feature), _traits(learner)])}"
 
 
 def _slug(plugin: Plugin) -> str:

@@ -10,7 +10,7 @@ from earmark.audio.acoustics import white_noise
 from earmark.audio.clip import Clip
 from earmark.audio.spectrum import to_samples
 from earmark.config.ensemble import Ensemble
-from earmark.config.schema import Setup
+from earmark.config.setup import Setup
 from earmark.documents import StrPath, word
 from earmark.errors import RuleError, choices
 from earmark.fuzzy.files import Reading, read_rule_file, rule_paths

@@ -14,7 +14,7 @@ from earmark.diarisation.turns import Turn, clearest_spans, rivals
 from earmark.gallery.gallery import Gallery
 from earmark.progress import Progress, silent
 from earmark.result import Reason, Result
-from earmark.scoring.identifier import Observation, pool
+from earmark.scoring.observation import Observation, pool
 
 D = TypeVar("D")
 

@@ -11,10 +11,10 @@ import numpy as np
 from earmark.arrays import Array
 from earmark.audio.spectrum import SAMPLE_RATE
 from earmark.config.ensemble import Ensemble
-from earmark.config.schema import Setup
+from earmark.config.setup import Setup
 from earmark.diarisation.turns import Span, Turn, stretches
-from earmark.fitting.preparation import Preparation
-from earmark.fitting.store import Person, Store
+from earmark.fitting.fit import fit
+from earmark.fitting.people import Person
 from earmark.plugin.registry import default_registry
 from earmark.scoring.voice_activity import SHORTEST_SECONDS, gather_speech
 
@@ -53,8 +53,8 @@ def prevailing(pieces: Mapping[Overlap, Array], alone: Mapping[str, Array]) -> I
     known = [talker for talker in everyone if seconds[talker] >= _ENOUGH_TO_JUDGE_SECONDS]
     if not (pieces := {overlap: samples for overlap, samples in pieces.items() if overlap.talkers.issubset(known)}):
         return
-    people = [Person(number, name, None, [alone[name]].copy, seconds[name]) for number, name in enumerate(known)]
-    identifier = Preparation(ensemble, people, Store(ensemble.trained)).identifier()
+    people = [Person(number, name, None, [alone[name]].copy) for number, name in enumerate(known)]
+    identifier = fit(ensemble, people)
     for overlap, samples in pieces.items():
         talkers = [
             each for each in identifier.identify(samples, SAMPLE_RATE).candidates if each.name in overlap.talkers

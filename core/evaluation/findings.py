@@ -8,7 +8,7 @@ from typing import Any
 
 from earmark.documents import StrPath, write_file
 from earmark.evaluation.plan import Condition
-from earmark.evaluation.summary import Comparison, Summary
+from earmark.evaluation.summary import Change, Comparison, Summary
 from earmark.evaluation.trials import Trial
 from earmark.names import to_cell
 
@@ -35,6 +35,7 @@ class Evaluation:
     systems: list[Summary]
     """The gallery as it is, and then what it is compared with."""
     comparison: list[Comparison]
+    change: Change | None
     trials: list[Trial] = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:

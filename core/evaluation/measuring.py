@@ -41,7 +41,7 @@ def evaluate(
     plan, speakers = Plan.parse(noises, snr_db, seconds, cuts, seed), read_manifest(clips)
     systems = [as_it_is(gallery, progress)]
     if against_config is not None or against_rules is not None:
-        systems.append(alternative(gallery, systems[0], against_config, against_rules, progress))
+        systems.append(alternative(gallery, against_config, against_rules, progress))
 
     files = [(file, speaker) for speaker in speakers for file in speaker.files]
     heard: list[list[Trial]] = []
@@ -63,7 +63,7 @@ def evaluate(
     for doubt in doubts:
         warnings.warn(doubt, EarmarkWarning, stacklevel=2)
     rank = rank or (3 if len(names) > 3 else 2)
-    stranger_rate = identifier.ensemble.config.stranger_rate if gallery.stranger_rate is None else gallery.stranger_rate
+    stranger_rate = identifier.stranger_rate
     tally = Tally(trials, systems, rank)
     return Evaluation(
         gallery=str(gallery.path),
@@ -79,6 +79,7 @@ def evaluate(
         stranger_rate=stranger_rate,
         systems=[tally.summary(system, stranger_rate) for system in range(len(systems))],
         comparison=tally.comparisons(),
+        change=tally.change(),
         trials=trials,
     )
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
-from earmark.evaluation.drawing import add_legend, canvas, draw_rates, panels
+from earmark.drawing import add_legend, canvas, draw_rates, panels
 from earmark.evaluation.summary import Accuracy, MatchCurves, OperatingPoint, Tradeoff
 
 _COLUMNS = 3

@@ -12,6 +12,9 @@ import numpy as np
 
 from earmark.arrays import Array
 
+TARGET_PRIOR = 0.01
+"""Of the detection cost, with both errors costing alike, as VoxCeleb's results are reported."""
+
 _Z = NormalDist().inv_cdf(0.975)
 
 
@@ -61,3 +64,13 @@ def error_tradeoff(members: Array, strangers: Array) -> tuple[Array, Array, Arra
     thresholds = np.unique(np.concatenate([[0], members, strangers]))
     kept_out, turned_away = (np.searchsorted(np.sort(each), thresholds, "right") for each in (strangers, members))
     return thresholds, (len(strangers) - kept_out) / len(strangers), turned_away / len(members)
+
+
+def equal_error_rate(false_accepts: Array, false_rejects: Array) -> float:
+    """From the two rates by rising threshold. Each end is pinned, so that they always cross."""
+    return float(np.interp(0, [-1, *(false_rejects - false_accepts), 1], [0, *false_rejects, 1]))
+
+
+def min_dcf(false_accepts: Array, false_rejects: Array) -> float:
+    """The least detection cost at any threshold, as a share of the cost of accepting nothing."""
+    return float((false_rejects + false_accepts * (1 - TARGET_PRIOR) / TARGET_PRIOR).min(initial=1))

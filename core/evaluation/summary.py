@@ -9,9 +9,10 @@ import numpy as np
 
 from earmark.arrays import Array
 from earmark.evaluation.plan import Condition
-from earmark.evaluation.statistics import Estimate, difference, error_tradeoff, rate
+from earmark.evaluation.statistics import Estimate, difference, equal_error_rate, error_tradeoff, min_dcf, rate
 from earmark.evaluation.systems import System
-from earmark.evaluation.trials import Trial
+from earmark.evaluation.trials import Answer, Trial
+from earmark.scoring.decision import cllr
 
 _CURVE_RANKS = 20
 _CURVE_POINTS = 400
@@ -64,6 +65,15 @@ class Tradeoff:
 
 
 @dataclass(frozen=True)
+class Detection:
+    """Of the log-likelihood ratios of every clip with speech against every enrolled person, each pair a trial."""
+
+    equal_error_rate: float
+    min_dcf: float
+    cllr: float
+
+
+@dataclass(frozen=True)
 class Confusion:
     speaker: str
     taken_for: str | None
@@ -85,6 +95,7 @@ class Summary:
     at_stranger_rate: OperatingPoint | None
     """At the lowest threshold that lets in no more of these strangers than the chosen rate."""
     tradeoff: Tradeoff | None
+    detection: Detection | None
     confusions: list[Confusion]
     """Every cell of the confusion matrix that is not empty, largest first."""
 
@@ -96,6 +107,16 @@ class Comparison:
     condition: Condition
     rank_1: Estimate
     rank_k: Estimate
+
+
+@dataclass(frozen=True)
+class Change:
+    """What the second system tells people, less what the first does. A rate with no trials is None."""
+
+    named_rightly: Estimate | None
+    misnamed: Estimate | None
+    turned_away: Estimate | None
+    strangers_let_in: Estimate | None
 
 
 class Tally:
@@ -131,6 +152,7 @@ class Tally:
             as_set=self._operating_point(system, identifier.threshold, named),
             at_stranger_rate=at_stranger_rate,
             tradeoff=_tradeoff(members, strangers) if len(members) and len(strangers) else None,
+            detection=_detection(answers),
             confusions=[Confusion(*pair, count) for pair, count in confusions.most_common()],
         )
 
@@ -141,6 +163,23 @@ class Tally:
 
         slices = self._slices if len(self._systems) > 1 else {}
         return [Comparison(condition, gain(rows, 1), gain(rows, self._rank)) for condition, rows in slices.items()]
+
+    def change(self) -> Change | None:
+        if len(self._systems) < 2:
+            return None
+        named = np.array([[answer.named for answer in trial.answers] for trial in self._trials]).T
+        pairs = zip(*(self._told(system, named[system]) for system in (0, 1)), strict=True)
+        return Change(
+            *(
+                difference(before[rows], after[rows], self._clips[rows]) if rows.any() else None
+                for (before, rows), (after, _) in pairs
+            )
+        )
+
+    def _told(self, system: int, named: Array) -> list[tuple[Array, Array]]:
+        """Which trials were named rightly, misnamed, turned away and let in, each with the trials that could be."""
+        first, enrolled = self._ranks[system][:, 0] == 1, self._enrolled
+        return [(named & first, enrolled), (named & ~first, enrolled), (~named, enrolled), (named, ~enrolled)]
 
     def _rate(self, hits: Array, rows: Array) -> Estimate | None:
         return rate(hits[rows], self._clips[rows]) if len(hits[rows]) else None
@@ -159,14 +198,7 @@ class Tally:
         return MatchCurves(fusion, dict(zip(self._systems[system].members, members, strict=True)))
 
     def _operating_point(self, system: int, threshold: float, named: Array) -> OperatingPoint:
-        first = self._ranks[system][:, 0] == 1
-        return OperatingPoint(
-            threshold,
-            named_rightly=self._rate(named & first, self._enrolled),
-            misnamed=self._rate(named & ~first, self._enrolled),
-            turned_away=self._rate(~named, self._enrolled),
-            strangers_let_in=self._rate(named, ~self._enrolled),
-        )
+        return OperatingPoint(threshold, *(self._rate(*each) for each in self._told(system, named)))
 
 
 def _slices(conditions: dict[int, Condition]) -> dict[Condition, Array]:
@@ -188,7 +220,17 @@ def _slices(conditions: dict[int, Condition]) -> dict[Condition, Array]:
 
 def _tradeoff(members: Array, strangers: Array) -> Tradeoff:
     thresholds, let_in, turned_away = error_tradeoff(members, strangers)
-    # Each end is pinned, so that the two errors always cross.
-    equal = np.interp(0, [-1, *(turned_away - let_in), 1], [0, *turned_away, 1])
     kept = np.unique(np.linspace(0, len(thresholds) - 1, _CURVE_POINTS).round().astype(int))
-    return Tradeoff(float(equal), *(column[kept].tolist() for column in (thresholds, let_in, turned_away)))
+    return Tradeoff(
+        equal_error_rate(let_in, turned_away), *(column[kept].tolist() for column in (thresholds, let_in, turned_away))
+    )
+
+
+def _detection(answers: Sequence[Answer]) -> Detection | None:
+    targets = np.array([answer.target for answer in answers if answer.target is not None])
+    others = np.array([ratio for answer in answers for ratio in answer.non_targets])
+    if not (len(targets) and len(others)):
+        return None
+    _, *errors = error_tradeoff(targets, others)
+    ratios = np.append(targets, others)
+    return Detection(equal_error_rate(*errors), min_dcf(*errors), cllr(ratios, np.arange(len(ratios)) < len(targets)))

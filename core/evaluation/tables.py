@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from earmark.errors import choices
 from earmark.evaluation.findings import Evaluation
 from earmark.evaluation.plan import Condition
-from earmark.evaluation.statistics import Estimate
+from earmark.evaluation.statistics import TARGET_PRIOR, Estimate
 from earmark.evaluation.summary import Accuracy, OperatingPoint, Summary
 
 _MOST_CONFUSIONS = 10
@@ -80,7 +80,7 @@ def naming_table(summary: Summary, stranger_rate: float) -> Table:
         rows.append(row(f"for {100 * stranger_rate:g}% of these strangers", summary.at_stranger_rate))
     equal = f" (equal error rate {summary.tradeoff.equal_error_rate:.1%})" if summary.tradeoff else ""
     header = ["", "threshold", "named rightly", "misnamed", "turned away", "strangers let in"]
-    return Table(f"Enrolled people and strangers{equal}", header, rows)
+    return Table(f"What people are told{equal}", header, rows)
 
 
 def trials_by_speaker(summary: Summary) -> Counter[str]:
@@ -105,29 +105,57 @@ def confusion_table(summary: Summary, strangers: Sequence[str]) -> Table:
     return Table(title, ["speaker", "taken for", "trials"], rows[:_MOST_CONFUSIONS])
 
 
-def comparison_table(evaluation: Evaluation) -> Table:
-    def points(gain: Estimate) -> str:
-        return f"{100 * gain.value:+z.1f} ({100 * gain.low:+z.1f} to {100 * gain.high:+z.1f})"
+def comparison_tables(evaluation: Evaluation) -> list[Table]:
+    if evaluation.change is None:
+        return []
+    first, second = evaluation.systems
+    rows = []
+    for told, change in vars(evaluation.change).items():
+        if change:
+            shares = (f"{100 * getattr(system.as_set, told).value:.1f}" for system in (first, second))
+            rows.append([told.replace("_", " "), *shares, _points(change), _verdict(change, told == "named_rightly")])
+    answers = Table(f"A ({first.label}) against B ({second.label})", ["told", "A", "B", "B - A", "B is"], rows)
+    return [answers, _rank_comparison(evaluation)] if evaluation.comparison else [answers]
 
+
+def _points(gain: Estimate) -> str:
+    return f"{100 * gain.value:+z.1f} ({100 * gain.low:+z.1f} to {100 * gain.high:+z.1f})"
+
+
+def _verdict(gain: Estimate, more_is_better: bool) -> str:
+    if gain.low <= 0 <= gain.high:
+        return "not clearly different"
+    return "better" if (gain.value > 0) == more_is_better else "worse"
+
+
+def _rank_comparison(evaluation: Evaluation) -> Table:
     first, second = evaluation.systems
     rows = [
         [
             describe(gain.condition),
             *(f"{100 * row.fusion.rank_1.value:.1f}" for row in pair),
-            *map(points, (gain.rank_1, gain.rank_k)),
-            "better" if gain.rank_1.low > 0 else "worse" if gain.rank_1.high < 0 else "not clearly different",
+            *map(_points, (gain.rank_1, gain.rank_k)),
+            _verdict(gain.rank_1, more_is_better=True),
         ]
         for gain, *pair in zip(evaluation.comparison, first.accuracy, second.accuracy, strict=True)
         if is_broad(gain.condition)
     ]
     header = ["condition", "A", "B", "B - A, rank 1", f"B - A, rank {evaluation.rank}", "at rank 1, B is"]
-    return Table(f"A ({first.label}) against B ({second.label})", header, rows)
+    return Table("A against B, by rank", header, rows)
+
+
+def detection_tables(summary: Summary) -> Iterator[Table]:
+    if found := summary.detection:
+        header = ["equal error rate", f"minDCF at a prior of {TARGET_PRIOR:g}", "Cllr"]
+        row = [f"{100 * found.equal_error_rate:.1f}", f"{found.min_dcf:.3f}", f"{found.cllr:.3f}"]
+        yield Table("Each clip against each enrolled person", header, [row])
 
 
 def system_tables(evaluation: Evaluation, summary: Summary) -> list[Table]:
     return [
-        *accuracy_tables([row for row in summary.accuracy if is_broad(row.condition)], evaluation.rank),
         naming_table(summary, evaluation.stranger_rate),
+        *accuracy_tables([row for row in summary.accuracy if is_broad(row.condition)], evaluation.rank),
+        *detection_tables(summary),
         confusion_table(summary, evaluation.strangers),
     ]
 

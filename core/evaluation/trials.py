@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,10 @@ from earmark.evaluation.plan import Condition, Plan
 from earmark.evaluation.systems import System
 from earmark.gallery.enrolment import LONGEST_MINUTES, recording_digest, to_pcm
 from earmark.result import Reason
-from earmark.scoring.identifier import Identifier, Observation, Verdict, pool
+from earmark.scoring.identifier import Identifier, Verdict
+from earmark.scoring.observation import Observation, pool
+
+_MOST_NON_TARGETS = 50  # of one trial
 
 
 class Answer(NamedTuple):
@@ -29,6 +33,10 @@ class Answer(NamedTuple):
     """The speaker's place from 1, for the fusion and then each member. Infinite for a stranger, or without speech."""
     gate_right: bool | None
     """None without a gate, without speech, or if the speaker's group is not known."""
+    target: float | None = None
+    """The log-likelihood ratio of the speaker, if they are enrolled and speech was heard."""
+    non_targets: tuple[float, ...] = ()
+    """Those of the other people, or of a sample of them."""
 
 
 class Trial(NamedTuple):
@@ -51,40 +59,40 @@ def open_clip(file: Path) -> tuple[str, Array, Iterator[Array]]:
 def hear(file: Path, speaker: Speaker, plan: Plan, systems: Sequence[System]) -> list[Trial]:
     """All trials of a clip."""
     digest, head, rest = open_clip(file)
-    # Systems that differ only in their rules hear the same.
-    listeners = {system.identifier.ensemble: system.identifier for system in systems}
-    heard: dict[tuple[Condition, int], dict[object, Observation | Reason]] = {}
+    heard: dict[tuple[Condition, int], list[Observation | Reason]] = {}
     for condition, cut, samples in plan.renditions(head, rest, digest):
-        clip, so_far = Clip(samples), heard.setdefault((condition, cut), {})
-        for ensemble, identifier in listeners.items():
-            so_far[ensemble] = pool([so_far.get(ensemble, Reason.TOO_SHORT), identifier.observe(clip)])
-    trials = []
-    for (condition, _), by_ensemble in heard.items():
-        answers = (_answer(system, by_ensemble[system.identifier.ensemble], speaker) for system in systems)
-        trials.append(Trial(file, digest, speaker.name, condition, tuple(answers)))
-    return trials
+        clip, so_far = Clip(samples), heard.setdefault((condition, cut), [Reason.TOO_SHORT] * len(systems))
+        for number, system in enumerate(systems):
+            so_far[number] = pool([so_far[number], system.identifier.observe(clip, every_member=True)])
+    return [
+        Trial(file, digest, speaker.name, condition, tuple(map(partial(_answer, speaker), systems, by_system)))
+        for (condition, _), by_system in heard.items()
+    ]
 
 
-def _answer(system: System, heard: Observation | Reason, speaker: Speaker) -> Answer:
+def _answer(speaker: Speaker, system: System, heard: Observation | Reason) -> Answer:
     identifier, unranked = system.identifier, (math.inf,) * (1 + len(system.members))
     if isinstance(heard, Reason):
         return Answer(None, 0.0, False, unranked, None)
     verdict, gate = identifier.weigh(heard), identifier.ensemble.gate
     confidence = float(verdict.probabilities[verdict.ranking[0]])
     group = speaker.gender or system.groups.get(speaker.name)
+    own = np.array(identifier.names) == speaker.name
     return Answer(
         best=identifier.names[verdict.ranking[0]],
         confidence=confidence,
-        named=confidence > identifier.threshold or not identifier.threshold,
-        ranks=_ranks(identifier, verdict, speaker.name) if speaker.name in identifier.names else unranked,
+        named=identifier.accepts(confidence),
+        ranks=_ranks(identifier, heard, verdict, speaker.name) if speaker.name in identifier.names else unranked,
         gate_right=gate.group(heard.gate) == group if gate and group in gate.plugin.groups else None,
+        target=float(verdict.log_ratios[own][0]) if own.any() else None,
+        non_targets=tuple(verdict.log_ratios[~own][:: 1 + len(own) // _MOST_NON_TARGETS].tolist()),
     )
 
 
-def _ranks(identifier: Identifier, verdict: Verdict, name: str) -> tuple[float, ...]:
+def _ranks(identifier: Identifier, heard: Observation, verdict: Verdict, name: str) -> tuple[float, ...]:
     speaker = identifier.names.index(name)
     fused = 1 + int((verdict.ranking == speaker).argmax())
     if fused > len(verdict.eligible):  # shut out by a hard gate, for every member alike
-        return (fused,) * (1 + len(verdict.scores))
-    orders = verdict.eligible[np.argsort(-verdict.raw, kind="stable")]
+        return (fused,) * (1 + len(heard.scores))
+    orders = verdict.eligible[np.argsort(-heard.scores[:, verdict.eligible], kind="stable")]
     return fused, *(1 + (orders == speaker).argmax(1)).tolist()

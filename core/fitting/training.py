@@ -1,185 +1,138 @@
-"""Background models and calibration from a corpus: what `earmark train` makes, and what ships."""
+"""Background models and calibration from a corpus: the steps of `earmark train`, and of the recipes."""
 
-import warnings
-import zlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote
 
 import numpy as np
-import tomli_w
+from numpy.random import Generator
 
-from earmark import limits
 from earmark.arrays import Array, Arrays
 from earmark.audio.augmentation import Augmenter
-from earmark.audio.entrance import read
-from earmark.audio.manifest import Speaker
+from earmark.audio.places import Place
 from earmark.audio.spectrum import to_samples
 from earmark.audio.voice import Voice
-from earmark.config.ensemble import Ensemble, GatePart, Member
-from earmark.errors import AudioError, EarmarkWarning, ManifestError
-from earmark.fitting import rehearsal
-from earmark.fitting.preparation import confidence_key, rehearsed_confidence, voice_of, witnesses
-from earmark.fitting.store import to_bytes
-from earmark.fuzzy.writing import to_toml
+from earmark.config.bundles import Fitted
+from earmark.config.ensemble import Ensemble
+from earmark.config.parts import Member, Part
+from earmark.errors import ManifestError
+from earmark.fitting.calibration import CORRELATIONS, fit_jointly, fit_parameters, recipe_numbers
+from earmark.fitting.corpus import Corpus
+from earmark.fitting.pairs import pair_trials
+from earmark.fitting.people import assign_group, bounded, spread
+from earmark.fitting.simulation import EverydayNoise, Simulation
+from earmark.fitting.trials import Material, ScoreTable
+from earmark.plugin.contracts import Trials
 from earmark.progress import Progress, silent
-from earmark.scoring.calibration import fit_allowance, fit_member
-from earmark.scoring.identifier import evidence_shares
 from earmark.scoring.voice_activity import gather_speech
 
-FEWEST_SPEAKERS = 4
-_HELD_OUT_SHARE = 0.08
-_ENOUGH_TO_REHEARSE = to_samples(18)
-_MOST_SPEECH = to_samples(600)  # of one speaker
+Tables = dict[Member, list[ScoreTable]]
+"""A table for each population."""
+
+MOVED = 0.5
+"""The share of members' trials that are heard in another place than they enrolled in."""
+
+_TALKERS = 100
+_LEAST_TO_CALIBRATE = to_samples(4)
 
 
-@dataclass(frozen=True)
-class Corpus:
-    """Decoded recordings by speaker. Those in `held_out` calibrate, so nothing may be trained on them."""
+class Training:
+    """One ensemble on one corpus. Recorded `noises` and `rooms` (impulse responses) join the synthetic ones."""
 
-    recordings: Mapping[str, Sequence[Array]]
-    genders: Mapping[str, str | None]
-    held_out: Sequence[str]
+    def __init__(
+        self,
+        ensemble: Ensemble,
+        corpus: Corpus,
+        noises: Sequence[Array] = (),
+        rooms: Sequence[Array] = (),
+        progress: Progress = silent,
+    ) -> None:
+        self.ensemble, self.corpus, self._rooms, self._progress = ensemble, corpus, rooms, progress
+        talkers = [corpus.recordings[name][0] for name in spread(corpus.training_speakers, _TALKERS)]
+        self._augmenter = Augmenter(np.random.default_rng(0), talkers, noises, rooms, variety=200, reverberant=0.8)
+        self._noisy = EverydayNoise(self._augmenter, talkers)
 
-    @classmethod
-    def read(cls, speakers: Sequence[Speaker], progress: Progress = silent) -> "Corpus":
-        recordings: dict[str, list[Array]] = {}
-        for speaker in progress(speakers, "Reading the corpus"):
-            kept: list[Array] = []
-            for file in speaker.files:
-                try:
-                    if sum(map(len, kept)) < _MOST_SPEECH:
-                        kept.append(read(file))
-                except AudioError as error:
-                    warnings.warn(f"skipped {error}", EarmarkWarning, stacklevel=2)
-            if kept:
-                recordings[speaker.name] = kept
-        if len(recordings) < FEWEST_SPEAKERS:
-            raise ManifestError(f"the corpus has {len(recordings)} speakers; give at least {FEWEST_SPEAKERS}")
-        return cls(recordings, {speaker.name: speaker.gender for speaker in speakers}, _hold_out(recordings))
+    def _sessions(self, name: str) -> list[Array]:
+        found = (gather_speech(self.ensemble.estimator, [each])[0] for each in self.corpus.recordings[name])
+        return [speech for speech in found if len(speech)]
 
-    @property
-    def teachers(self) -> list[str]:
-        return sorted(set(self.recordings) - set(self.held_out))
+    @cached_property
+    def _voices(self) -> list[Voice]:
+        voices = [
+            Voice(bounded(np.concatenate(sessions)), self.corpus.genders[name], self._augmenter)
+            for name in self._progress(self.corpus.training_speakers, "Finding speech")
+            if sum(map(len, sessions := self._sessions(name))) >= to_samples(1)
+        ]
+        if len(voices) < 2:
+            raise ManifestError("the corpus holds too little speech; give 15 s or more for each speaker")
+        return voices
 
+    @cached_property
+    def held_out(self) -> list[dict[str, list[Array]]]:
+        """For each population, the speech of each speaker's sessions."""
+        everyone = ({name: self._sessions(name) for name in names} for names in self.corpus.held_out)
+        able = ({n: s for n, s in each.items() if sum(map(len, s)) >= _LEAST_TO_CALIBRATE} for each in everyone)
+        if not (populations := [population for population in able if len(population) > 1]):
+            raise ManifestError("the corpus holds too little speech to calibrate; give 15 s or more for each speaker")
+        return populations
 
-def _hold_out(recordings: Mapping[str, Sequence[Array]]) -> list[str]:
-    """Always the same people. A quarter have several recordings, which show how a voice changes between sessions."""
-    quota = max(round(_HELD_OUT_SHARE * len(recordings)), min(16, len(recordings) // 2))
-    brief = {name for name, files in recordings.items() if sum(map(len, files)) < _ENOUGH_TO_REHEARSE}
-    order = sorted(recordings, key=lambda name: (name in brief, zlib.crc32(name.encode())))
-    repeated = [name for name in order if len(recordings[name]) > 1][: quota // 4]
-    rest = sorted((n for n in order if n not in repeated), key=lambda n: (n in brief, len(recordings[n]) > 1))
-    return repeated + rest[: quota - len(repeated)]
-
-
-def train(
-    ensemble: Ensemble,
-    corpus: Corpus,
-    noises: Sequence[Array] = (),
-    rooms: Sequence[Array] = (),
-    progress: Progress = silent,
-) -> dict[str, Arrays]:
-    """All that the ensemble can learn beforehand, by the names under which a store looks for it."""
-    trained = train_backgrounds(ensemble, corpus, progress)
-    return trained | calibrate(ensemble, corpus, noises, rooms, progress)
-
-
-def train_backgrounds(ensemble: Ensemble, corpus: Corpus, progress: Progress = silent) -> dict[str, Arrays]:
-    voices = []
-    for name in progress(corpus.teachers, "Finding speech"):
-        speech, seconds = gather_speech(ensemble.estimator, corpus.recordings[name])
-        if seconds >= 1:
-            voices.append(voice_of(speech, corpus.genders[name]))
-    if len(voices) < 2:
-        raise ManifestError("the corpus holds too little speech; give 15 s or more for each speaker")
-    trained = {}
-    for part in progress([part for part in (ensemble.gate, *ensemble.members) if part], "Training background models"):
-        trained[f"background.{part.recipe}"] = background = part.train(voices)
-        part.load(background)
+    def background(self, part: Part[Any]) -> Arrays:
+        """Train one, and load it. For a member, the gate must be ready."""
+        voices = self._voices
+        if part is not self.ensemble.gate:
+            voices = self._grouped_voices
+        part.load(background := part.train(voices))
         for voice in voices:
-            if isinstance(part, GatePart) and voice.group not in ensemble.groups:
-                voice.group = part.group(part.enroll(voice))
             voice.forget_cuts()
-    return {key: background for key, background in trained.items() if background}
+        return background
+
+    @cached_property
+    def _grouped_voices(self) -> list[Voice]:
+        for voice in self._voices:
+            assign_group(self.ensemble, voice)
+            voice.forget_cuts()
+        return self._voices
+
+    def places(self, rng: Generator, rooms: int = 2, telephones: int = 1) -> list[Place]:
+        """As recorded, then the rooms, then the telephones."""
+        in_rooms = [Place.room(rng, self._rooms) for _ in range(rooms)]
+        return [Place(), *in_rooms, *(Place.telephone(rng) for _ in range(telephones))]
+
+    def score(
+        self, members: Sequence[Member], places: Callable[[Generator], list[Place]] | None = None, probes: int = 16
+    ) -> Tables:
+        """Try these members, as they are loaded now, on the held-out speakers. Every call makes the same trials."""
+        tables: Tables = {member: [] for member in members}
+        for number, population in enumerate(self.held_out if members else ()):
+            simulation = Simulation((places or self.places)(np.random.default_rng(number)), self._noisy, probes)
+            records = []
+            for name in self._progress(list(population), "Calibrating"):
+                material = Material.simulate(self.ensemble, simulation, population[name], self.corpus.genders[name])
+                records.append([material.record(member) for member in members])
+            for member, its_records in zip(members, zip(*records, strict=True), strict=True):
+                tables[member].append(ScoreTable.score(self.ensemble, member, its_records))
+        return tables
+
+    def calibrations(self, tables: Tables, known: dict[Member, Arrays], moved: float = MOVED) -> Iterator[Fitted]:
+        """The files for each member whose calibration is not `known`, and for all of them together."""
+        members, calibration, role = list(tables), self.ensemble.calibration, self.ensemble.calibration_role
+        trials = [household_trials(tables[member], moved) for member in members]
+        fitted, correlations = fit_jointly(calibration, trials, [known.get(member) for member in members])
+        for member, arrays in zip(members, fitted, strict=True):
+            if member not in known:
+                yield file_of(member, "calibration", arrays, role)
+                if pairs := [each for table in tables[member] for each in pair_trials(member, table)]:
+                    yield file_of(member, "pairs", fit_parameters(calibration, pairs), f"pair-{role}")
+        arrays = {"members": np.array(recipe_numbers(members)), CORRELATIONS: correlations}
+        yield Fitted(CORRELATIONS, CORRELATIONS, "the members " + ", ".join(each.id for each in members), arrays)
 
 
-def calibrate(
-    ensemble: Ensemble, corpus: Corpus, noises: Sequence[Array], rooms: Sequence[Array], progress: Progress = silent
-) -> dict[str, Arrays]:
-    """Calibrate members whose backgrounds are loaded, on the held-out speakers."""
-    trials, of_brief = rehearse(ensemble, corpus, noises, rooms, progress)
-    calibrations = np.array([fit_member(each.scores, each.truth, each.qualities) for each in trials])
-    trained = {}
-    for member, calibration in zip(ensemble.members, calibrations, strict=True):
-        trained[f"calibration.{member.recipe}"] = arrays = {"member": calibration}
-        if brief := of_brief.get(member):
-            arrays["allowance"] = fit_allowance(calibration, brief.scores, brief.truth, brief.qualities)
-    if (shares := evidence_shares(ensemble.members)).any():
-        confidence = rehearsed_confidence(trials, calibrations, shares)
-        trained[confidence_key(ensemble.members)] = confidence.arrays() | {
-            "members": np.array(witnesses(ensemble.members))
-        }
-    return trained
+def household_trials(tables: Sequence[ScoreTable], moved: float = MOVED) -> list[Trials]:
+    return [each for table in tables for each in table.trials(moved)]
 
 
-def rehearse(
-    ensemble: Ensemble, corpus: Corpus, noises: Sequence[Array], rooms: Sequence[Array], progress: Progress = silent
-) -> tuple[list[rehearsal.Trials], dict[Member, rehearsal.Trials]]:
-    """Each member's scores of the held-out speakers' probes; and those of each that tells strangers, when everyone
-    enrols as briefly as is allowed."""
-    speech = {
-        name: [found for each in corpus.recordings[name] if len(found := gather_speech(ensemble.estimator, [each])[0])]
-        for name in corpus.held_out
-    }
-    speech = {name: sessions for name, sessions in speech.items() if sum(map(len, sessions)) >= to_samples(2)}
-    if len(speech) < 2:
-        raise ManifestError("the corpus holds too little speech to calibrate on; give 15 s or more for each speaker")
-    talkers = [corpus.recordings[name][0] for name in corpus.teachers]
-    degrade = Augmenter(np.random.default_rng(0), talkers, noises, rooms, variety=200)
-    full: dict[Member, list[Arrays]] = {member: [] for member in ensemble.members}
-    brief: dict[Member, list[Arrays]] = {member: [] for member in ensemble.members if member.plugin.open_set}
-    for name in progress(list(speech), "Calibrating"):
-        enrolled, held_out = rehearsal.split(speech[name])
-        voice = Voice(enrolled, corpus.genders[name])
-        if ensemble.gate:
-            voice.group = ensemble.gate.group(ensemble.gate.enroll(voice))
-        staged = rehearsal.Rehearsal.stage(ensemble, voice, held_out, degrade, probes=100, impostors=0)
-        briefly = replace(staged, voice=Voice(enrolled[: to_samples(limits.MINIMUM_SECONDS)], voice.group))
-        for records, run in (full, staged), (brief, briefly):
-            for member, of_member in records.items():
-                of_member.append(run.record(member, ensemble.groups))
-    return (
-        [rehearsal.play(member, each, ensemble.groups) for member, each in full.items()],
-        {member: rehearsal.play(member, each, ensemble.groups) for member, each in brief.items()},
-    )
-
-
-def save_trained(trained: Mapping[str, Arrays], folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for key, arrays in trained.items():
-        (folder / f"{key}.safetensors").write_bytes(to_bytes(arrays))
-
-
-def _described(part: GatePart | Member) -> dict[str, object]:
-    return {
-        role: {"name": plugin.name, **plugin.options.model_dump(mode="json", exclude_unset=True)}
-        for role, plugin in (("feature", part.plugin.feature), ("classifier", part.plugin))
-    }
-
-
-def save_config(ensemble: Ensemble, trained: Mapping[str, Arrays], folder: Path) -> Path:
-    """Write the models, and a config that uses them. The folder can then be moved as a whole."""
-    save_trained(trained, folder / "background")
-    table = ensemble.setup.table(ensemble.registry) | {"background": "background"}
-    # As validated, so that a model's path no longer depends on the folder of the old config.
-    table["members"] = {member.id: _described(member) | {"weight": member.weight} for member in ensemble.members}
-    if ensemble.gate:
-        table["gate"] = _described(ensemble.gate) | {"hard": ensemble.gate.hard}
-    if ensemble.setup.rule_files:
-        table["rules"] = "./rules"
-        (folder / "rules").mkdir(exist_ok=True)
-        for noise, rules in ensemble.rule_files.items():
-            (folder / "rules" / f"{noise}.toml").write_text(to_toml(rules), encoding="utf-8")
-    (folder / "config.toml").write_text(tomli_w.dumps(table), encoding="utf-8")
-    return folder / "config.toml"
+def file_of(part: Part[Any], kind: str, arrays: Arrays, role: str | None = None) -> Fitted:
+    """As a bundle holds it: `Part.trained` finds it by its `role`, which is its `kind` unless given."""
+    name = f"{quote(part.id, safe='')}.{kind}" if isinstance(part, Member) else part.id
+    return Fitted(name, f"{role or kind}.{part.recipe}", str(part), arrays)

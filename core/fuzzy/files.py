@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise, product
 from pathlib import Path
 from typing import Any, Literal
@@ -21,6 +21,11 @@ Cell = tuple[str, str]
 """A term of `snr_db` and a term of `seconds`."""
 
 
+ADAPTATION = "adaptation.json"
+CAUTION = "caution"
+_OUTPUT_RANGES = {"weight": (0, 1), CAUTION: (-10, 10)}
+
+
 class Detect(Options):
     """A Gaussian over the condition estimator's signature. The likeliest file of a set is used."""
 
@@ -34,6 +39,7 @@ class _Schema(Options):
     snr_db: dict[str, list[float]] = Field(min_length=1, max_length=limits.RULE_TERMS)
     seconds: dict[str, list[float]] = Field(min_length=1, max_length=limits.RULE_TERMS)
     weight: dict[str, list[float]] = Field(min_length=1, max_length=limits.RULE_TERMS)
+    caution: dict[str, list[float]] = Field(default={}, max_length=limits.RULE_TERMS)
     rules: dict[str, dict[str, dict[str, str]]]
     detect: dict[str, Any] | None = None
 
@@ -47,8 +53,15 @@ class RuleFile:
     seconds: Terms
     weight: Terms
     rules: dict[Cell, tuple[str, ...]]
-    """For each cell, a weight term for each member."""
+    """For each cell, a term for each of the `outputs`."""
     detect: Detect | None = None
+    caution: Terms = field(default_factory=dict)
+    """Empty if the file has no such output."""
+
+    @property
+    def outputs(self) -> dict[str, Terms]:
+        """Each member's weight, then any caution."""
+        return dict.fromkeys(self.members, self.weight) | ({CAUTION: self.caution} if self.caution else {})
 
 
 def toml_files(folder: Path) -> list[Path]:
@@ -75,15 +88,17 @@ def read_rule_file(path: Path) -> str:
 
 
 def read_rule_folder(rules: str | Path, registry: Registry, where: str = "") -> dict[str, str]:
-    """The text of each rule file, by path."""
-    return {str(path): read_rule_file(path) for path in rule_paths(rules, registry, where)}
+    """The text of each rule file, and of any `ADAPTATION` beside them, by path."""
+    paths = rule_paths(rules, registry, where)
+    return {str(path): read_rule_file(path) for path in (*paths, *paths[0].parent.glob(ADAPTATION))}
 
 
 def parse_rule_set(texts: Mapping[str, str], members: Collection[str] | None = None) -> dict[str, RuleFile]:
     """The files by noise type, checked against the ensemble's `members` if given. The first mistake is raised."""
     reading = Reading(members)
     for source, text in texts.items():
-        reading.add(source, text)
+        if Path(source).name != ADAPTATION:
+            reading.add(source, text)
     if reading.mistakes:
         raise reading.mistakes[0]
     return reading.files
@@ -118,8 +133,10 @@ class Reading:
         before, members = len(self.mistakes), tuple(dict.fromkeys(map(word, schema.members)))
         self.named.update(members)
         self._by_word(dict.fromkeys(schema.members), self._members, f"{source}: members", "member")
+        if schema.caution and CAUTION in members:
+            raise RuleError(f"{source}: members: {CAUTION!r} also names this file's other output; rename the member")
         rows_can_be_read = len(self.mistakes) == before
-        terms = {key: self._terms(getattr(schema, key), source, key) for key in ("snr_db", "seconds", "weight")}
+        terms = {key: self._terms(getattr(schema, key), source, key) for key in ("snr_db", "seconds", *_OUTPUT_RANGES)}
         rules = self._rules(schema, members, source) if rows_can_be_read else {}
         with self.noting():
             detect = None if schema.detect is None else validate(Detect, schema.detect, f"{source}: detect.", RuleError)
@@ -147,20 +164,25 @@ class Reading:
             with self.noting():
                 if len(corners) not in (3, 4) or corners != sorted(corners) or corners[0] == corners[-1]:
                     raise RuleError(f"{where}.{term}: give 3 rising numbers for a triangle, or 4 for a trapezoid")
-                if variable == "weight" and (corners[0] < 0 or corners[-1] > 1 or corners[-1] - corners[0] < 0.02):
-                    raise RuleError(f"{where}.{term}: must lie between 0 and 1, and be at least 0.02 wide")
+                if variable in _OUTPUT_RANGES:
+                    low, high = _OUTPUT_RANGES[variable]
+                    if corners[0] < low or corners[-1] > high or corners[-1] - corners[0] < (high - low) / 50:
+                        limits_of = f"{low} and {high}, and be at least {(high - low) / 50:g} wide"
+                        raise RuleError(f"{where}.{term}: must lie between {limits_of}")
                 terms[term] = (corners[0], corners[1], corners[-2], corners[-1])
-        if variable != "weight" and len(terms) == len(table):
+        if variable not in _OUTPUT_RANGES and len(terms) == len(table):
             with self.noting():
                 _refuse_gaps(terms, where)
         return terms
 
     def _rules(self, schema: _Schema, members: tuple[str, ...], source: str) -> dict[Cell, tuple[str, ...]]:
         levels, lengths, weights = (list(map(word, terms)) for terms in (schema.snr_db, schema.seconds, schema.weight))
-        rules = {}
+        rules, outputs = {}, dict.fromkeys(members, ("weight", weights))
+        if schema.caution:
+            outputs[CAUTION] = CAUTION, list(map(word, schema.caution))
         for level, by_length in self._by_word(schema.rules, levels, f"{source}: rules", "snr_db term").items():
             for length, row in self._by_word(by_length, lengths, f"{source}: rules.{level}", "seconds term").items():
-                rules[level, length] = self._row(row, members, weights, f"{source}: rules.{level}.{length}")
+                rules[level, length] = self._row(row, outputs, f"{source}: rules.{level}.{length}")
         for level, length in product(levels, lengths):
             if (level, length) not in rules:
                 remedy = f"add one that gives each of {choices(members)} one of {choices(weights)}"
@@ -169,14 +191,15 @@ class Reading:
                 )
         return {cell: rules[cell] for cell in product(levels, lengths) if cell in rules}
 
-    def _row(self, row: Mapping[str, str], members: tuple[str, ...], weights: list[str], where: str) -> tuple[str, ...]:
-        terms = self._by_word(row, members, where, "member")
+    def _row(self, row: Mapping[str, str], outputs: Mapping[str, tuple[str, list[str]]], where: str) -> tuple[str, ...]:
+        """`outputs` has the variable of each, and that variable's terms."""
+        terms = self._by_word(row, outputs, where, "member")
         misspelt = len(terms) < len(row)  # that is why a member is missing, and it has been noted
-        for member in members:
-            if word(terms.get(member, "")) not in weights and (member in terms or not misspelt):
-                cause = f"unknown weight term {terms[member]!r}" if member in terms else "missing"
-                self.mistakes.append(RuleError(f"{where}.{member}: {cause}; choose from {choices(weights)}"))
-        return tuple(word(terms.get(member, "")) for member in members)
+        for output, (variable, valid) in outputs.items():
+            if word(terms.get(output, "")) not in valid and (output in terms or not misspelt):
+                cause = f"unknown {variable} term {terms[output]!r}" if output in terms else "missing"
+                self.mistakes.append(RuleError(f"{where}.{output}: {cause}; choose from {choices(valid)}"))
+        return tuple(word(terms.get(output, "")) for output in outputs)
 
     def _refuse_clashes(self, noise: str, rules: RuleFile, source: str) -> None:
         if noise in self.files:

@@ -1,20 +1,18 @@
-"""Learns one rule file from cases whose right answer is known."""
+"""Learns a rule file's terms from cases, for whatever loss the caller has for their weights."""
 
-import statistics
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
-from earmark.arrays import Array, sigmoid
+from earmark.arrays import Array
 from earmark.documents import word
 from earmark.fuzzy.files import Detect, RuleFile, Terms
 from earmark.fuzzy.inference import Mamdani
-from earmark.plugin.contracts import Fusion
 
-Row = tuple[str, ...]
-"""A weight term for each member."""
+Loss = Callable[[Array, Array], Array]
+"""From the numbers of some cases and their (cases, members) weights to the loss of each."""
 
 SNR_DB: Terms = {
     "very_low": (-10, -10, -4, 3),
@@ -31,20 +29,8 @@ WEIGHT: Terms = {
     "high": (0.55, 0.8, 0.8, 1),
     "full": (0.9, 1, 1, 1),
 }
-_BORROWED = 0.1  # how much the other cells' cases count in a cell, which steadies those with few
-_CASES_PER_CELL = 500
 _LEAST_SPREAD_DB = 1.2
-
-
-@dataclass(frozen=True)
-class Case:
-    scores: Array
-    """(members, speakers), as the fusion gets them."""
-    answer: int | None
-    """The right column; None if a hard gate shut the speaker out."""
-    snr_db: float
-    seconds: float
-    signature: Array
+_PASSES = 2
 
 
 def _centre(weight: Terms, term: str) -> float:
@@ -60,89 +46,63 @@ def starting_rules(fixed: Mapping[str, float], like: RuleFile | None = None) -> 
         word(member): min((abs(_centre(like.weight, term) - weight), term) for term in like.weight)[1]
         for member, weight in fixed.items()
     }
-    rows = {cell: dict(zip(like.members, row, strict=True)) for cell, row in like.rules.items()}
-    rules = {cell: tuple(row.get(member, term) for member, term in nearest.items()) for cell, row in rows.items()}
-    return replace(like, members=tuple(nearest), rules=rules)
+    rows = {cell: dict(zip(like.outputs, row, strict=True)) for cell, row in like.rules.items()}
+    start = replace(like, members=tuple(nearest))
+    rules = {cell: tuple((nearest | row)[output] for output in start.outputs) for cell, row in rows.items()}
+    return replace(start, rules=rules)
 
 
-def fit_rules(start: RuleFile, cases: Sequence[Case], fusion: Fusion) -> RuleFile:
-    """Give each cell the weight terms under which its cases win most clearly, and learn to detect their noise."""
-    signatures = np.array([case.signature for case in cases])
+def fit_detection(signatures: Array) -> Detect:
     spread = np.maximum(signatures.std(0), _LEAST_SPREAD_DB)
-    detect = Detect(mean=signatures.mean(0).round(1).tolist(), spread=spread.round(1).tolist())
-    contested = [case for case in cases if _contested(case)]
-    if not contested:
-        return replace(start, detect=detect)
-
-    system, rules, rng = Mamdani(start), {}, np.random.default_rng(0)
-    firing = np.array([list(system.firing(case.snr_db, case.seconds).values()) for case in contested])
-    rows = _levelled(list(start.rules.values()), start.weight, contested, firing.argmax(1), fusion)
-    for cell, row, strengths in zip(start.rules, rows, firing.T, strict=True):
-        counts = strengths + _BORROWED * firing.mean()
-        chosen = np.argsort(-counts * rng.uniform(0.5, 1, len(counts)))[:_CASES_PER_CELL]
-        rules[cell] = _best_row(row, start.weight, [contested[at] for at in chosen], counts[chosen], fusion)
-    return replace(start, rules=rules, detect=detect)
+    return Detect(mean=signatures.mean(0).round(1).tolist(), spread=spread.round(1).tolist())
 
 
-def _contested(case: Case) -> bool:
-    """Whether the weights can matter: some member is wrong, and no rival beats the speaker with all members."""
-    if case.answer is None:
-        return False
-    ahead = case.scores > case.scores[:, [case.answer]]
-    return bool(ahead.any() and not ahead.all(0).any())
+def fit_weights(
+    start: RuleFile, snr_db: Array, seconds: Array, loss: Loss, fixed: Collection[int] = (), evidence: float = 1.5
+) -> RuleFile:
+    """Change the weight terms of one region at a time, broad ones first, wherever that gains more than chance could.
+
+    So a cell with few cases or none learns from the others. The cases are given by their two inputs. A gain
+    must be `evidence` standard errors. The members numbered in `fixed` keep their terms.
+    """
+    system, members = Mamdani(start), len(start.members)
+    strengths, terms = system.strengths(snr_db, seconds), np.array(list(start.rules.values()), object)
+    weights = np.column_stack([system.centroid("weight", strengths, column) for column in terms.T[:members]])
+    losses = loss(np.arange(len(weights)), weights)
+    for region in list(_regions(start)) * _PASSES:
+        cases = np.flatnonzero(strengths[:, region].any(1))
+        for change in _changes(start, [member for member in range(members) if member not in fixed]):
+            tried, tried_weights = terms.copy(), weights[cases]
+            for member, term in change.items():
+                tried[region, member] = term
+            if (tried == terms).all() or _sinks(start.weight, terms[:, :members], tried[:, :members]):
+                continue
+            for member in change:
+                tried_weights[:, member] = system.centroid("weight", strengths[cases], tried[:, member])
+            gains = losses[cases] - (tried_losses := loss(cases, tried_weights))
+            if gains.sum() > evidence * np.sqrt(gains @ gains) + 0.05:
+                terms, weights[cases], losses[cases] = tried, tried_weights, tried_losses
+    return replace(start, rules=dict(zip(start.rules, map(tuple, terms), strict=True)))
 
 
-def _levelled(rows: list[Row], weight: Terms, cases: Sequence[Case], cells: Array, fusion: Fusion) -> list[Row]:
-    """One row for every cell, if that beats these. All cases together can show what no cell has enough to show."""
-    own = [rows[cell] for cell in cells]
-    common = _best_row(statistics.mode(own), weight, cases, np.ones(len(cases)), fusion)
-    weights = {row: _weights(weight, row) for row in (common, *rows)}
-    change = [
-        _soft_win(case, weights[common], fusion) - _soft_win(case, weights[row], fusion)
-        for case, row in zip(cases, own, strict=True)
-    ]
-    return [common] * len(rows) if _assured(np.array(change)) > 0 else rows
+def _regions(rules: RuleFile) -> Iterator[Array]:
+    """Masks over the cells: all of them, those of each term, and each alone."""
+    cells = np.array(list(rules.rules))
+    yield np.ones(len(cells), bool)
+    yield from (cells[:, 0] == term for term in rules.snr_db)
+    yield from (cells[:, 1] == term for term in rules.seconds)
+    yield from np.eye(len(cells), dtype=bool)
 
 
-def _weights(weight: Terms, row: Row) -> Array:
-    return np.array([_centre(weight, term) for term in row])
+def _changes(rules: RuleFile, members: list[int]) -> Iterator[dict[int, str]]:
+    """New terms for some members. Several weak ones can drown a strong one while dropping any one gains nothing."""
+    ordered = sorted(rules.weight, key=lambda term: _centre(rules.weight, term))
+    yield from ({member: ordered[-1] if member == solo else ordered[0] for member in members} for solo in members)
+    yield from ({member: term} for member in members for term in ordered)
 
 
-def _assured(change: Array) -> float:
-    """The gain over all cases, less what chance could give."""
-    return float(change.sum() - np.sqrt(change @ change) - 0.05)
-
-
-def _best_row(row: Row, weight: Terms, cases: Sequence[Case], counts: Array, fusion: Fusion) -> Row:
-    """Change one member's term at a time, or hand one member all, while that wins more than chance could."""
-    wins: dict[Row, Array] = {}
-
-    def outcomes(terms: Row) -> Array:
-        if terms not in wins:
-            weights = _weights(weight, terms)
-            wins[terms] = counts * np.array([_soft_win(case, weights, fusion) for case in cases])
-        return wins[terms]
-
-    def assured_gain(terms: Row) -> float:
-        return _assured(outcomes(terms) - outcomes(row))
-
-    # Several weak members can drown a strong one while dropping any one of them gains nothing.
-    least, most = (pick(weight, key=lambda term: _centre(weight, term)) for pick in (min, max))
-    solos = [tuple(most if other == at else least for other in range(len(row))) for at in range(len(row))]
-    for _ in range(2 * len(row)):
-        steps = [(*row[:at], term, *row[at + 1 :]) for at in range(len(row)) for term in weight]
-        # Only ratios count, so without this the weights could all sink to the lowest term.
-        steps = [step for step in steps if _weights(weight, step).max() >= _weights(weight, row).max()]
-        best = max(solos + steps, key=assured_gain)
-        if assured_gain(best) <= 0:
-            break
-        row = best
-    return row
-
-
-def _soft_win(case: Case, weights: Array, fusion: Fusion) -> float:
-    """Near 1 for a clear win and near 0 for a clear loss, on the scale of any fusion."""
-    fused = np.asarray(fusion.combine(case.scores, weights), float)
-    ordered, own = np.sort(fused), fused[case.answer]
-    rival = ordered[-2] if own == ordered[-1] else ordered[-1]
-    return float(sigmoid((own - rival) / (0.015 * (ordered[-1] - ordered[0]) + 1e-12)))
+def _sinks(weight: Terms, before: Array, after: Array) -> bool:
+    """Only ratios count, so unless each rule keeps a large weight, they could all sink to the lowest term."""
+    centres = {term: _centre(weight, term) for term in weight}
+    was, now = (np.vectorize(centres.get)(terms).max(1) for terms in (before, after))
+    return bool((now < np.minimum(was, 0.5 * max(centres.values()))).any())

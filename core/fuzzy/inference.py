@@ -1,19 +1,18 @@
 """Mamdani inference by simpful, and the surface of its answers that identification reads."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from earmark.arrays import Array, Arrays
+from earmark.arrays import Array, Arrays, digest
 from earmark.documents import word
 from earmark.errors import RuleError, choices
-from earmark.fitting.store import Store, digest
-from earmark.fuzzy.files import Cell, RuleFile, Terms, Trapezoid, knots
+from earmark.fuzzy.files import CAUTION, Cell, RuleFile, Terms, Trapezoid, knots
 
 _STEPS = 10  # of the surface, between one corner and the next
-_WEIGHTS = np.linspace(0, 1, 201)
+_POINTS = 201  # at which an output is defuzzified
 
 
 class Mamdani:
@@ -27,10 +26,14 @@ class Mamdani:
 
         self.rules = rules
         self.system = simpful.FuzzySystem(show_banner=False, verbose=False)
-        self._sets = {}
-        for variable, terms in (("snr", rules.snr_db), ("length", rules.seconds), ("weight", rules.weight)):
+        self._sets, self._universes = {}, {"weight": np.linspace(0, 1, _POINTS)}
+        variables = {"snr": rules.snr_db, "length": rules.seconds, "weight": rules.weight}
+        if rules.caution:
+            variables[CAUTION], corners = rules.caution, knots(rules.caution)
+            self._universes[CAUTION] = np.linspace(corners[0], corners[-1], _POINTS)
+        for variable, terms in variables.items():
             sets = [simpful.TrapezoidFuzzySet(*_bounded(shape), term=f"t{i}") for i, shape in enumerate(terms.values())]
-            span = [0, 1] if variable == "weight" else None
+            span = self._universes[variable][[0, -1]].tolist() if variable in self._universes else None
             self.system.add_linguistic_variable(variable, simpful.LinguisticVariable(sets, universe_of_discourse=span))
             self._sets[variable] = sets
         # Members share each cell's antecedent, so the first member's rules give all firing strengths.
@@ -41,11 +44,13 @@ class Mamdani:
                 for (level, length), row in rules.rules.items()
             ]
         )
-        shapes = dict(zip(rules.weight, self.memberships("weight", _WEIGHTS), strict=True))
-        self._consequents = np.array([[shapes[term] for term in row] for row in rules.rules.values()])
+        self._shapes = {
+            name: dict(zip(variables[name], self.memberships(name, universe), strict=True))
+            for name, universe in self._universes.items()
+        }
 
     def memberships(self, variable: str, values: Array) -> Array:
-        """(terms, values) for "snr", "length" or "weight"."""
+        """(terms, values) for "snr", "length", "weight" or "caution"."""
         return np.array([[fuzzy_set.get_value(value) for value in values] for fuzzy_set in self._sets[variable]])
 
     def firing(self, snr_db: float, seconds: float) -> dict[Cell, float]:
@@ -55,15 +60,31 @@ class Mamdani:
             self.system.set_variable(variable, min(max(value, corners[0]), corners[-1]))
         return dict(zip(self.rules.rules, self.system.get_firing_strengths(), strict=True))
 
-    def weights(self, snr_db: float, seconds: float) -> Array:
-        strengths = np.array(list(self.firing(snr_db, seconds).values()))
-        areas = np.minimum(self._consequents, strengths[:, None, None]).max(0)  # (members, _WEIGHTS)
-        return areas @ _WEIGHTS / areas.sum(1)
+    def centroid(self, variable: str, strengths: Array, terms: Sequence[str]) -> Array:
+        """An output, from (..., rules) firing strengths and the term that each rule gives it."""
+        areas = np.zeros((*strengths.shape[:-1], _POINTS))
+        for term in set(terms):
+            level = strengths[..., [each == term for each in terms]].max(-1, keepdims=True)
+            np.maximum(areas, np.minimum(level, self._shapes[variable][term]), out=areas)
+        return areas @ self._universes[variable] / areas.sum(-1)
+
+    def outputs(self, snr_db: Array | float, seconds: Array | float) -> Array:
+        """(..., outputs), in the order of `RuleFile.outputs`."""
+        variables = ["weight"] * len(self.rules.members) + [CAUTION] * bool(self.rules.caution)
+        strengths, columns = self.strengths(snr_db, seconds), zip(*self.rules.rules.values(), strict=True)
+        return np.stack(
+            [self.centroid(name, strengths, terms) for name, terms in zip(variables, columns, strict=True)], -1
+        )
+
+    def strengths(self, snr_db: Array | float, seconds: Array | float) -> Array:
+        """(..., rules): `firing` at many points."""
+        points = np.broadcast(snr_db, seconds)
+        return np.array([list(self.firing(*point).values()) for point in points]).reshape(*points.shape, -1)
 
     def surface(self) -> Arrays:
         snr_db, seconds = _grid(self.rules.snr_db), _grid(self.rules.seconds)
-        weights = [[self.weights(level, length) for length in seconds] for level in snr_db]
-        return {"snr_db": snr_db, "seconds": seconds, "weights": np.array(weights, np.float32)}
+        outputs = self.outputs(snr_db[:, None], seconds).astype(np.float32)
+        return {"snr_db": snr_db, "seconds": seconds, "outputs": outputs}
 
 
 def _bounded(corners: Trapezoid) -> Trapezoid:
@@ -82,15 +103,23 @@ def _grid(terms: Terms) -> Array:
 class RuleSet:
     """Picks the rule file for a noise, and gives its weights by interpolating simpful's surface.
 
-    `fixed` holds every member's weight from the config, for those that a file does not name.
+    `fixed` holds every member's weight from the config, for those that a file does not name. `surface` gives a
+    file's `Mamdani.surface`, from wherever it is kept.
     """
 
     def __init__(
-        self, files: Mapping[str, RuleFile], fixed: Mapping[str, float], store: Store, noise: str | None = None
+        self,
+        files: Mapping[str, RuleFile],
+        fixed: Mapping[str, float],
+        surface: Callable[[RuleFile], Arrays],
+        noise: str | None = None,
     ) -> None:
         self.files, self._fixed = files, np.array(list(fixed.values()))
         self._noise = chosen_noise(files, noise)
-        self._surfaces = {name: _Surface(rules, fixed, store) for name, rules in files.items()}
+        in_use = {self._noise: files[self._noise]} if self._noise else files
+        self.members = {member for rules in in_use.values() for member in rules.members}
+        """Those that any file in use names."""
+        self._surfaces = {name: _Surface(rules, fixed, surface(rules)) for name, rules in in_use.items()}
         self._detectable = [name for name, rules in files.items() if rules.detect]
         self._detects = [(rules.detect.mean, rules.detect.spread) for rules in files.values() if rules.detect]
         self._lengths = {len(mean) for mean, _ in self._detects}
@@ -104,11 +133,25 @@ class RuleSet:
                 f"detect: the rule files do not all give the condition estimator's {len(signature)} numbers; "
                 "set `noise`, or rules = false, in the config, and learn new ones with `earmark tune`"
             )
-        means, spreads = self._gaussians[:, 0], self._gaussians[:, 1]
-        return self._detectable[(0.5 * ((signature - means) / spreads) ** 2 + np.log(spreads)).sum(1).argmin()]
+        return self._detectable[likeliest(self._gaussians, signature)]
 
-    def weights(self, noise: str | None, snr_db: float, seconds: float) -> Array:
-        return self._fixed if noise is None else self._surfaces[noise].at(snr_db, seconds)
+    def infer(self, noise: str | None, snr_db: float, seconds: float) -> tuple[Array, float]:
+        """Each member's weight, and the caution."""
+        if noise is None:
+            return self._fixed, 0.0
+        outputs = self._surfaces[noise].at(snr_db, seconds)
+        return outputs[:-1], float(outputs[-1])
+
+    def all_weights(self) -> Array:
+        """(points, members): the weights that `infer` interpolates between."""
+        points = [each.outputs[..., :-1].reshape(-1, len(self._fixed)) for each in self._surfaces.values()]
+        return np.concatenate(points or [self._fixed[None]])
+
+
+def likeliest(gaussians: Array, signature: Array) -> int:
+    """Which of the (files, 2, length) means and spreads fits best."""
+    means, spreads = gaussians[:, 0], gaussians[:, 1]
+    return int((0.5 * ((signature - means) / spreads) ** 2 + np.log(spreads)).sum(1).argmin())
 
 
 def chosen_noise(files: Mapping[str, RuleFile], noise: str | None) -> str | None:
@@ -129,23 +172,27 @@ def never_picked(files: Mapping[str, RuleFile], noise: str | None) -> Iterator[s
 
 
 def surface_key(rules: RuleFile) -> str:
-    shapes = [np.array(list(terms.values()), float).tolist() for terms in (rules.snr_db, rules.seconds, rules.weight)]
-    return "surface." + digest(shapes, list(rules.weight), list(rules.rules.values()), _STEPS)
+    variables = rules.snr_db, rules.seconds, rules.weight, rules.caution
+    shapes = [np.array(list(terms.values()), float).tolist() for terms in variables]
+    return "surface." + digest(shapes, [*rules.weight, *rules.caution], list(rules.rules.values()), _STEPS)
 
 
 class _Surface:
-    def __init__(self, rules: RuleFile, fixed: Mapping[str, float], store: Store) -> None:
-        surface = store.constant(surface_key(rules), lambda: Mamdani(rules).surface())
-        self._axes = surface["snr_db"].tolist(), surface["seconds"].tolist()
-        self._weights = np.empty((*surface["weights"].shape[:2], len(fixed)))
-        for column, (member, weight) in enumerate(fixed.items()):
-            named = word(member) in rules.members
-            self._weights[..., column] = surface["weights"][..., rules.members.index(word(member))] if named else weight
+    """Its outputs are the weights of all the `fixed` members, then the caution."""
+
+    def __init__(self, rules: RuleFile, fixed: Mapping[str, float], surface: Arrays) -> None:
+        self._axes, inferred = (surface["snr_db"].tolist(), surface["seconds"].tolist()), surface["outputs"]
+        self.outputs = np.tile([*fixed.values(), 0.0], (*inferred.shape[:2], 1))
+        for column, member in enumerate(map(word, fixed)):
+            if member in rules.members:
+                self.outputs[..., column] = inferred[..., rules.members.index(member)]
+        if rules.caution:
+            self.outputs[..., -1] = inferred[..., -1]
 
     def at(self, snr_db: float, seconds: float) -> Array:
         (row, down), (column, across) = _place(self._axes[0], snr_db), _place(self._axes[1], seconds)
         shares = np.array([(1 - down) * (1 - across), (1 - down) * across, down * (1 - across), down * across])
-        return shares @ self._weights[row : row + 2, column : column + 2].reshape(4, -1)
+        return shares @ self.outputs[row : row + 2, column : column + 2].reshape(4, -1)
 
 
 def _place(axis: Sequence[float], value: float) -> tuple[int, float]:

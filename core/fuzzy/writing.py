@@ -16,13 +16,14 @@ def to_toml(rules: RuleFile) -> str:
         *_variable("snr_db", rules.snr_db),
         *_variable("seconds", rules.seconds),
         *_variable("weight", rules.weight),
+        *(["# Taken off the log odds of every name.", *_variable("caution", rules.caution)] if rules.caution else []),
         "# IF snr_db is ... AND seconds is ... THEN each member's weight is ...",
         "[rules]",
     ]
     cells = [f"{_key(level)}.{_key(length)}" for level, length in rules.rules]
     for cell, row in zip(cells, rules.rules.values(), strict=True):
         weights = ", ".join(
-            f"{_key(member)} = {_string(term)}" for member, term in zip(rules.members, row, strict=True)
+            f"{_key(member)} = {_string(term)}" for member, term in zip(rules.outputs, row, strict=True)
         )
         lines.append(f"{cell:{max(map(len, cells))}} = {{ {weights} }}")
     if rules.detect:

@@ -13,11 +13,11 @@ from earmark.audio.clip import Clip
 from earmark.audio.encoded import is_encoded
 from earmark.audio.entrance import Audio, blocks, describe
 from earmark.audio.spectrum import to_samples
-from earmark.config.ensemble import Member
-from earmark.fitting.preparation import voice_of
+from earmark.audio.voice import Voice
+from earmark.config.parts import Member
+from earmark.fitting.people import bounded
 from earmark.limits import MINIMUM_SECONDS, RECOMMENDED_SECONDS
-from earmark.plugin.contracts import ConditionEstimator, Probe
-from earmark.scoring.calibration import log_ratios, quality
+from earmark.plugin.contracts import Calibration, ConditionEstimator, Probe, Quality
 from earmark.scoring.voice_activity import gather_speech
 
 LONGEST_MINUTES = 10  # of one recording; the rest would add nothing to a model
@@ -107,12 +107,15 @@ class Judge:
     """One calibrated member, asked whether clean speech fits a model."""
 
     member: Member
-    calibration: Array
+    calibration: Calibration
+    parameters: Arrays
 
     def _ratios(self, speech: Array, models: Sequence[Arrays]) -> Array:
         clip = Clip(speech[: to_samples(10)])
         scores = self.member.score(Probe(self.member.plugin.feature(clip)), self.member.combine(models), len(models))
-        return log_ratios(scores[None], self.calibration[None], quality(30, clip.seconds))[0]
+        return self.calibration.log_ratios(
+            scores, Quality(clip.seconds, 30, 1, RECOMMENDED_SECONDS[0]), self.parameters
+        )
 
     def odd_one_out(self, speech: Sequence[tuple[str, Array]], model: Arrays) -> str | None:
         """The source whose speech does not sound like the rest. Only the least like the whole is tried."""
@@ -123,7 +126,7 @@ class Judge:
         rest = np.concatenate([samples for index, (_, samples) in enumerate(speech) if index != suspect])
         if len(rest) < to_samples(MINIMUM_SECONDS):
             return None
-        fit = self._ratios(speech[suspect][1], [self.member.enroll(voice_of(rest))])[0]
+        fit = self._ratios(speech[suspect][1], [self.member.enroll(Voice(bounded(rest)))])[0]
         return speech[suspect][0] if fit < _UNLIKE else None
 
     def double(self, speech: Array, models: Mapping[str, Arrays]) -> str | None:

@@ -10,15 +10,20 @@ from typing import Any, Self
 import numpy as np
 
 from earmark import limits
+from earmark.arrays import Arrays, to_bytes, under
 from earmark.audio.entrance import Audio
 from earmark.audio.flac import to_flac
 from earmark.audio.manifest import gender_word
 from earmark.config.ensemble import Ensemble
-from earmark.config.schema import Setup
+from earmark.config.parts import Member
+from earmark.config.setup import Setup
 from earmark.documents import StrPath
 from earmark.errors import ConfigError, EarmarkError, EarmarkWarning, EnrolmentError, GalleryError, choices
-from earmark.fitting.preparation import Preparation
-from earmark.fitting.store import Person, Store, to_bytes
+from earmark.fitting.backgrounds import load_backgrounds
+from earmark.fitting.cache import Cache
+from earmark.fitting.enrolment import enrol
+from earmark.fitting.fit import fit, members_in_use, rule_set
+from earmark.fitting.people import Person
 from earmark.gallery import storage
 from earmark.gallery.database import Database, RecordingRow, SpeakerRow
 from earmark.gallery.enrolment import Enrolment, Judge, Take, as_recordings, read_takes
@@ -128,10 +133,9 @@ class Gallery:
         ensemble, people = self.ensemble(), self.people()
         if not people:
             raise GalleryError(f"{self.path}: nobody is enrolled; enrol someone first")
-        store = storage.GalleryStore(ensemble.trained, progress, self.database, revision)
-        preparation = Preparation(ensemble, people, store)
-        identifier = preparation.identifier(self.stranger_rate)
-        store.tidy(preparation.keys)
+        cache = storage.GalleryCache(self.database, revision, progress)
+        identifier = fit(ensemble, people, cache, stranger_rate=self.stranger_rate)
+        cache.tidy(ensemble)
         return identifier
 
     def enroll(
@@ -156,11 +160,11 @@ class Gallery:
         # The slow work comes before the transaction, so that it holds up no other writer.
         old = storage.audio_of(self.database, row) if row else []
         person = Person(0, name, gender or (row and row.gender) or None, lambda: old + [take.samples for take in takes])
-        preparation = Preparation(ensemble, [person], Store(ensemble.trained))
-        notes += self._doubts(preparation, takes, old)
+        models = self._model_alone(ensemble, person, cache := Cache())
+        notes += self._doubts(ensemble, name, models, takes, old)
         recordings = [RecordingRow(take.digest, take.seconds, to_flac(take.pcm)) for take in takes]
         with self.database.change():
-            self._add(name, gender, recordings, preparation.store if self._state_of(name) == before else None)
+            self._add(name, gender, recordings, cache if self._state_of(name) == before else None)
         for note in notes:
             warnings.warn(note, EarmarkWarning, stacklevel=2)
         return Enrolment(name, added, total, tuple(notes))
@@ -169,7 +173,7 @@ class Gallery:
         row = self.database.find(name)
         return row, self.database.recordings(row.id) if row else []
 
-    def _add(self, name: str, gender: str | None, recordings: list[RecordingRow], models: Store | None) -> None:
+    def _add(self, name: str, gender: str | None, recordings: list[RecordingRow], models: Cache | None) -> None:
         row, earlier = self._state_of(name)
         if row is None:
             if len(self.database.speakers()) >= limits.SPEAKERS:
@@ -180,26 +184,38 @@ class Gallery:
         self.database.update_speaker(row._replace(gender=gender or row.gender))
         known = {recording.digest for recording in earlier}
         self.database.add_recordings(row.id, [recording for recording in recordings if recording.digest not in known])
-        for (key, _), arrays in models.cache.items() if models else ():
-            self.database.cache(key, row.id, to_bytes(arrays), shared=False)
+        for key, entries in models.entries.items() if models else ():
+            self.database.cache(key, row.id, to_bytes(entries[0]), shared=False)
 
-    def _doubts(self, preparation: Preparation, takes: Sequence[Take], old: Sequence[np.ndarray]) -> list[str]:
-        """Fit the person's models, and use them to question the recordings."""
-        name, store, owners = preparation.people[0].name, preparation.store, self.database.digests()
+    def _model_alone(self, ensemble: Ensemble, person: Person, cache: Cache) -> dict[Member, Arrays]:
+        """Fit those of a person's models that later changes to the gallery will not undo."""
+        if ensemble.gate and not ensemble.gate.independent:
+            return {}
+        rules = rule_set(ensemble, storage.GalleryCache(self.database, self.database.revision()))
+        members = [member for member in members_in_use(ensemble, rules) if member.independent]
+        load_backgrounds(ensemble, members, [person], cache)
+        return {member: models[0] for member, models in enrol(ensemble, members, [person], cache).models.items()}
+
+    def _doubts(
+        self, ensemble: Ensemble, name: str, own: dict[Member, Arrays], takes: Sequence[Take], old: Sequence[np.ndarray]
+    ) -> list[str]:
+        """Use the person's models to question the recordings."""
+        owners = self.database.digests()
         doubts = [f"{t.source}: already enrolled as {owners[t.digest]!r}" for t in takes if t.digest in owners]
-        members = preparation.enrol_independently()
-        able = [member for member in members if member.plugin.open_set and preparation.is_calibrated(member)]
+        able = [member for member in own if member.plugin.open_set and member.trained(ensemble.calibration_role)]
         if not able or not takes:
             return doubts
         member = max(able, key=lambda member: member.weight)
-        judge, key = Judge(member, preparation.calibration(member)), preparation.model_key(member)
+        judge = Judge(
+            member, ensemble.calibration, under("parameters.", member.trained(ensemble.calibration_role) or {})
+        )
         speech = [(take.source, take.speech) for take in takes]
         if old:
-            speech.append(("what was enrolled before", gather_speech(preparation.ensemble.estimator, old)[0]))
-        if odd := judge.odd_one_out(speech, store.cache[key, 0]):
+            speech.append(("what was enrolled before", gather_speech(ensemble.estimator, old)[0]))
+        if odd := judge.odd_one_out(speech, own[member]):
             doubts.append(f"{odd} does not sound like the rest of {name}'s speech; is it the same person?")
         if not old:
-            models = storage.GalleryStore({}, silent, self.database, -1).load(key)
+            models = storage.GalleryCache(self.database).load(f"model.{member.key}")
             named = {row.name: models[row.id] for row in self.database.speakers() if row.id in models}
             if double := judge.double(np.concatenate([take.speech for take in takes]), named):
                 doubts.append(f"{name} sounds like {double!r}, who is already enrolled; are they the same person?")
@@ -223,14 +239,15 @@ class Gallery:
         setup = storage.unpack(self.database) if config is None else Setup.load(config, self.registry)
         ensemble, revision, people = Ensemble(setup, self.registry, fetch=True), self.database.revision(), self.people()
         # In memory first: a config that cannot be fitted must not replace one that works.
-        store = Store(ensemble.trained, progress)
+        cache = Cache(progress)
         if people:
-            Preparation(ensemble, people, store).identifier()
+            fit(ensemble, people, cache)
         with self.database.change():
             unchanged = self.database.revision() == revision + 1
             self.database.replace_setup(self.database.setup() if config is None else storage.pack(setup))
-            for (key, owner), arrays in store.cache.items() if unchanged else ():
-                self.database.cache(key, owner, to_bytes(arrays), shared=key in store.shared_keys)
+            for key, entries in cache.entries.items() if unchanged else ():
+                for owner, arrays in entries.items():
+                    self.database.cache(key, owner, to_bytes(arrays), shared=key in cache.shared_keys)
 
     def export(self, folder: StrPath) -> None:
         """Write everyone's audio as FLAC, a folder each, with a speakers.csv."""

@@ -1,19 +1,22 @@
 """How a config, people and their models go into a gallery's file and come out of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from safetensors import SafetensorError
 
-from earmark.arrays import Array, Arrays
+from earmark.arrays import Array, Arrays, from_bytes, to_bytes
 from earmark.audio.flac import from_flac
-from earmark.config.schema import Setup
+from earmark.config.ensemble import Ensemble
+from earmark.config.setup import Setup
 from earmark.errors import GalleryError
-from earmark.fitting.store import Person, Store, from_bytes, to_bytes
+from earmark.fitting.cache import Cache
+from earmark.fitting.enrolment import profile_key
+from earmark.fitting.people import Person
 from earmark.gallery.database import Database, SpeakerRow
-from earmark.progress import Progress
+from earmark.progress import Progress, silent
 
 
 def pack(setup: Setup) -> dict[str, bytes]:
@@ -47,17 +50,14 @@ def audio_of(database: Database, row: SpeakerRow) -> list[Array]:
 
 
 def people(database: Database) -> list[Person]:
-    seconds = {speaker: total for speaker, (_, total) in database.totals().items()}
-    return [Person(*row, partial(audio_of, database, row), seconds.get(row.id, 0)) for row in database.speakers()]
+    return [Person(*row, partial(audio_of, database, row)) for row in database.speakers()]
 
 
-class GalleryStore(Store):
-    """Keeps its cache in the gallery, for as long as the gallery stays at `revision`."""
+class GalleryCache(Cache):
+    """Keeps its entries in the gallery, for as long as the gallery stays at `revision`. With None it only reads."""
 
-    def __init__(
-        self, trained: Mapping[str, Path | bytes], progress: Progress, database: Database, revision: int
-    ) -> None:
-        super().__init__(trained, progress)
+    def __init__(self, database: Database, revision: int | None = None, progress: Progress = silent) -> None:
+        super().__init__(progress)
         self._database, self._revision = database, revision
 
     def load(self, key: str) -> dict[int | None, Arrays]:
@@ -71,12 +71,15 @@ class GalleryStore(Store):
         super().save(key, owner, arrays, shared=shared)
         self._write(lambda: self._database.cache(key, owner, to_bytes(arrays), shared=shared))
 
-    def tidy(self, keys: tuple[str, ...]) -> None:
+    def tidy(self, ensemble: Ensemble) -> None:
         """If models had to be made, drop those that they replace."""
-        if self.cache:
+        keys = profile_key(ensemble), *(member.key for member in ensemble.members)
+        if self.entries:
             self._write(lambda: self._database.forget_models_except(keys))
 
     def _write(self, write: Callable[[], None]) -> None:
+        if self._revision is None:
+            return
         # A gallery that is read-only or full still answers, from what is fitted in memory.
         with suppress(GalleryError), self._database.transaction():
             if self._database.revision() == self._revision:  # or it may derive from someone just removed

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from earmark.arrays import Array, Arrays
+from earmark.arrays import Array, Arrays, digest
 from earmark.audio.clip import Clip
 from earmark.audio.voice import Voice
 from earmark.errors import PluginError
@@ -42,6 +42,10 @@ class Plugin(ABC):
         """Whatever decides the output besides name and version: the options, and any file that they name."""
         return self.options.model_dump_json()
 
+    def edition(self) -> str:
+        """Its name, with a digest of all else that decides its output."""
+        return f"{self.name}-{digest(self.version, self.fingerprint())}"
+
     def __str__(self) -> str:
         return f"{self.kind} {self.name!r}"
 
@@ -56,21 +60,37 @@ class Feature(Plugin):
     def extract(self, clip: Clip) -> Array:
         """(frames, width), or (width,) if `output` is "vector". The clip lasts at least 0.1 s."""
 
+    def extract_batch(self, clips: Sequence[Clip]) -> Sequence[Array]:
+        """`extract` for each clip. Define it where many clips at once are faster; they may differ in length."""
+        return [self.extract(clip) for clip in clips]
+
     def __call__(self, clip: Clip) -> Array:
         """The checked, read-only features of a clip, computed once however many members ask."""
         if self not in clip.features:
             with blame(self):
-                shape = (None, None) if self.output == "frames" else (None,)
-                features = checked(self, self.extract(clip), shape).astype(np.float32)
-            features.flags.writeable = False
-            clip.features[self] = features
+                self._keep(clip, self.extract(clip))
         return clip.features[self]
+
+    def batch(self, clips: Sequence[Clip]) -> list[Array]:
+        """The same for many clips."""
+        if new := [clip for clip in clips if self not in clip.features]:
+            with blame(self):
+                for clip, features in zip(new, self.extract_batch(new), strict=True):
+                    self._keep(clip, features)
+        return [clip.features[self] for clip in clips]
+
+    def _keep(self, clip: Clip, extracted: Array) -> None:
+        features = checked(self, extracted, (None, None) if self.output == "frames" else (None,)).astype(np.float32)
+        features.flags.writeable = False
+        clip.features[self] = features
 
 
 class Learner(Plugin):
     """A plugin that reads a feature, and may first learn about voices in general."""
 
     accepts: ClassVar[tuple[Output, ...]] = ("frames", "vector")
+    effort_options: ClassVar[tuple[str, ...]] = ()
+    """Options that only trade time for precision. What was trained with other values of them still serves."""
 
     def __init__(self, feature: Feature, options: BaseModel | Mapping[str, Any] | None = None) -> None:
         super().__init__(options)
@@ -137,6 +157,47 @@ class Classifier(Learner):
     def score(self, probe: Probe, models: Arrays) -> Array:
         """(speakers,), in the order given to `combine`. Higher is likelier; average over frames, do not sum."""
 
+    def compare(self, first: Array, second: Array) -> Array | None:
+        """Optional: (n, width) and (m, width) vectors -> (n, m) scores, for comparing voices without enrolment."""
+        return None
+
+
+@dataclass(frozen=True)
+class Quality:
+    """The quality measures of trials. Each is a number, or an array that broadcasts against the scores."""
+
+    seconds: Array | float
+    """Of speech in the clip."""
+    snr_db: Array | float
+    bandwidth: Array | float
+    """From 0 for telephone speech to 1 for wideband."""
+    enrolment_seconds: Array | float
+
+
+@dataclass(frozen=True)
+class Trials:
+    """One member's scores of clips, each against its own gallery. The galleries are of one size."""
+
+    scores: Array
+    """(clips, speakers)."""
+    targets: Array
+    """(clips, speakers): true where the clip is that speaker's. A stranger's row is all false."""
+    quality: Quality
+
+
+class Calibration(Plugin):
+    """Turns a member's scores into log-likelihood ratios: of "this speaker" against "someone else"."""
+
+    kind = "calibration"
+
+    @abstractmethod
+    def fit(self, trials: Sequence[Trials]) -> Arrays:
+        """The parameters for one member."""
+
+    @abstractmethod
+    def log_ratios(self, scores: Array, quality: Quality, parameters: Arrays) -> Array:
+        """(..., speakers) scores against one gallery -> natural logs of the same shape."""
+
 
 class Fusion(Plugin):
     """Merges the members' opinions."""
@@ -169,4 +230,4 @@ class ConditionEstimator(Plugin):
         """`pause`, when there is one, holds the noise alone, at its true `level` beside the clip's."""
 
 
-KINDS = (Feature, Classifier, Fusion, Gate, ConditionEstimator)
+KINDS = (Feature, Classifier, Calibration, Fusion, Gate, ConditionEstimator)

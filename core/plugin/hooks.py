@@ -13,7 +13,7 @@ hookimpl = pluggy.HookimplMarker("earmark")
 
 @hookspec
 def register_plugins(register: Callable[[type[Plugin]], object]) -> None:
-    """Call `register` with each feature, classifier, fusion, gate or condition estimator class."""
+    """Call `register` with each plugin class, of any kind."""
 
 
 @hookspec

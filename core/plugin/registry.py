@@ -92,8 +92,7 @@ class Registry:
         paths = [path for of, folder in self._folders if of == kind for path in sorted(folder.iterdir())]
         found: dict[str, Path] = {}
         for path in (path for path in paths if not path.name.startswith(("_", "."))):
-            # Trained parameters are named after what made them, so either of two will do.
-            if found.setdefault(path.stem, path) != path and kind != "trained":
+            if found.setdefault(path.stem, path) != path:
                 raise _clash([str(found[path.stem]), str(path)], kind, path.stem)
         return found
 

@@ -1,61 +1,30 @@
 """One identification, from a clip to a name, with everything already fitted."""
 
-import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from earmark.arrays import Array, Arrays, softmax
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import Audio, blocks
-from earmark.config.ensemble import Ensemble, Member
+from earmark.config.adaptation import Adaptation
+from earmark.config.ensemble import Ensemble
+from earmark.config.parts import Member
 from earmark.fuzzy.inference import RuleSet
-from earmark.plugin.contracts import Probe
+from earmark.plugin.contracts import Probe, Quality
 from earmark.plugin.guard import blame, checked
 from earmark.result import Candidate, Conditions, Reason, Result, Vote
-from earmark.scoring.calibration import Confidence, log_ratios, posteriors, quality
-from earmark.scoring.voice_activity import find_speech
+from earmark.scoring.decision import confidence_threshold, posteriors
+from earmark.scoring.observation import Observation, pool
+from earmark.scoring.voice_activity import Speech, find_speech
+from earmark.scoring.weighting import Weighting, audible
 
 # The share of a soft gate's opinion that is set aside. It is large because members hear gender too, and a
 # gate that is trusted more only counts that twice.
-_GATE_DOUBT = 0.7
-
-
-@dataclass(frozen=True)
-class Observation:
-    """What the ensemble measured in some speech. Adding two pools their speech."""
-
-    scores: Array
-    """(members, speakers), raw."""
-    gate: Array
-    snr_db: float
-    signature: Array
-    presence: float
-    seconds: float
-
-    def __add__(self, other: "Observation") -> "Observation":
-        mine, theirs = self.seconds * self.presence**2, other.seconds * other.presence**2
-        share = theirs / (mine + theirs)
-        return Observation(
-            self.scores + share * (other.scores - self.scores),
-            self.gate + share * (other.gate - self.gate),
-            self.snr_db + share * (other.snr_db - self.snr_db),
-            self.signature + share * (other.signature - self.signature),
-            self.presence + share * (other.presence - self.presence),
-            self.seconds + other.seconds,
-        )
-
-
-def pool(heard: Iterable[Observation | Reason]) -> Observation | Reason:
-    """All the speech as one observation, or the reason why there is none."""
-    pooled: Observation | Reason = Reason.TOO_SHORT
-    for each in heard:
-        if isinstance(each, Observation):
-            pooled = pooled + each if isinstance(pooled, Observation) else each
-        elif pooled is Reason.TOO_SHORT:
-            pooled = each
-    return pooled
+_GATE_DOUBT = 0.6
+_EVERYONE = slice(None)
 
 
 @dataclass(frozen=True)
@@ -63,56 +32,44 @@ class Verdict:
     """The steps between an observation and a result. Speakers are in the order of `Identifier.names`."""
 
     conditions: Conditions
+    weights: Array
+    """(members,), from the rules."""
+    shares: Array
+    """(members,): the same as the weights of a calibrated sum."""
+    member_ratios: Array
+    """(members, speakers) log-likelihood ratios; 0 for a member that was not run."""
+    log_ratios: Array
+    """(speakers,): the one score from which the probabilities come."""
     eligible: Array
     """The numbers of the speakers that the gate lets through."""
-    scores: Array
-    """(members, eligible) log-likelihood ratios, a soft gate's included."""
-    raw: Array
-    """(members, eligible): each member's own scores."""
-    weights: Array
     ranking: Array
     """Every speaker's number, best first."""
     probabilities: Array
     """By speaker."""
 
 
-def evidence_shares(members: Sequence[Member]) -> Array:
-    """Each member's part in telling strangers. The config's weights decide, so swapping rules cannot let more in."""
-    weights = np.array([member.weight * member.plugin.open_set for member in members])
-    return weights / (weights.sum() or 1)
-
-
+@dataclass(frozen=True, eq=False)
 class Identifier:
     """An ensemble that knows a fixed list of people. Nothing in it changes, so threads may share it."""
 
-    def __init__(
-        self,
-        ensemble: Ensemble,
-        *,
-        names: Sequence[str],
-        groups: Array | None,
-        models: Sequence[Arrays],
-        calibrations: Array,
-        confidence: Confidence | None,
-        says: Array,
-        allowances: Array,
-        rules: RuleSet,
-        stranger_rate: float,
-    ) -> None:
-        """`says`, (2, members), weighs the ratios that pass through `confidence`, and those that are added to it.
-        `allowances`, (members, speakers, quality), add to the ratios of those who enrolled briefly."""
-        self.ensemble, self.names, self.rules = ensemble, names, rules
-        self._groups, self._models, self._calibrations, self._confidence = groups, models, calibrations, confidence
-        self._says = says.sum(1)
-        self._shares = says / self._says[:, None].clip(1e-12)
-        self._allowances, self._everyone = allowances, np.arange(len(names))
-        # Members that can only compare the enrolled with one another cannot vouch for anyone.
-        self.threshold = confidence.threshold(stranger_rate, len(names)) if confidence else float(stranger_rate < 1)
+    ensemble: Ensemble
+    names: Sequence[str]
+    enrolment_seconds: Array
+    groups: Array
+    """(speakers, groups): the gate's probabilities."""
+    models: Mapping[Member, Arrays]
+    """Of everyone, for each member that can be run."""
+    calibrations: Mapping[Member, Arrays]
+    rules: RuleSet
+    weighting: Weighting
+    adaptation: Adaptation
+    stranger_rate: float
 
-    def with_rules(self, rules: RuleSet) -> "Identifier":
-        other = copy.copy(self)
-        other.rules = rules
-        return other
+    @cached_property
+    def threshold(self) -> float:
+        if not self.ensemble.open_set.any():  # members that only compare the enrolled cannot vouch for anyone
+            return float(self.stranger_rate < 1)
+        return confidence_threshold(self.stranger_rate, len(self.names))
 
     def accepts(self, confidence: float) -> bool:
         """Whether this confidence earns a name, at the stranger rate that was asked for."""
@@ -121,63 +78,84 @@ class Identifier:
     def identify(self, audio: Audio, sample_rate: float | None = None) -> Result:
         return self.decide(pool(self.observe(Clip(block)) for block in blocks(audio, sample_rate)))
 
-    def observe(self, clip: Clip, pause: Clip | None = None) -> Observation | Reason:
-        """Run the gate and the members on the speech in a clip. `pause` is the noise alone, if known."""
-        speech, gate = find_speech(self.ensemble.estimator, clip, pause), self.ensemble.gate
-        if isinstance(speech, Reason):
-            return speech
+    def observe(self, clip: Clip, pause: Clip | None = None, *, every_member: bool = False) -> Observation | Reason:
+        """Find the speech in a clip, and `score` it. `pause` is the noise alone, if known."""
+        speech = find_speech(self.ensemble.estimator, clip, pause)
+        return speech if isinstance(speech, Reason) else self.score(speech, every_member=every_member)
+
+    def score(self, speech: Speech, *, every_member: bool = False) -> Observation:
+        """Run the gate, and the members that the rules give any weight to."""
+        members, gate = self.ensemble.members, self.ensemble.gate
         groups = gate.probabilities(speech.clip) if gate else np.zeros(0)
         group = gate.group(groups) if gate else None
-        scores = [
-            member.score(Probe(member.plugin.feature(speech.clip), speech.snr_db, group), models, len(self.names))
-            for member, models in zip(self.ensemble.members, self._models, strict=True)
-        ]
-        return Observation(np.array(scores), groups, speech.snr_db, speech.signature, speech.presence, speech.seconds)
+        weights, _ = self.rules.infer(self.rules.noise(speech.signature), speech.snr_db, speech.seconds)
+        scores, amounts = np.zeros((len(members), len(self.names))), np.zeros(len(members))
+        for row, (member, weight) in enumerate(zip(members, audible(weights, self.ensemble.open_set), strict=True)):
+            if member in self.models and (weight or every_member):
+                probe = Probe(self.adaptation.apply(member, member.plugin.feature(speech.clip)), speech.snr_db, group)
+                scores[row] = member.score(probe, self.models[member], len(self.names))
+                amounts[row] = speech.seconds * speech.presence**2
+        measures = speech.snr_db, speech.bandwidth, speech.signature, speech.presence
+        return Observation(scores, amounts, groups, *measures, seconds=speech.seconds, piece_seconds=speech.seconds)
 
     def weigh(self, heard: Observation) -> Verdict:
-        conditions = Conditions(heard.snr_db, heard.seconds, self.rules.noise(heard.signature))
-        weights = self.rules.weights(conditions.noise, heard.snr_db, heard.seconds)
-        clip_quality = quality(heard.snr_db, heard.seconds)
-        ratios = log_ratios(heard.scores, self._calibrations, clip_quality) + self._allowances @ clip_quality
-        eligible, scores = self._gated(ratios, heard.gate)
+        noise = self.rules.noise(heard.signature)
+        weights, caution = self.rules.infer(noise, heard.snr_db, heard.piece_seconds)
+        weights = audible((weights + 1e-9) * (heard.amounts > 0), self.ensemble.open_set)
+        ratios, fused = self.member_ratios(heard), self.weighting.fused(weights)
+        shares = self.weighting.calibrated(fused)
+        eligible, gating = self._gated(heard.gate)
+        log_ratios = shares @ ratios + (gating + self.adaptation.score_offset - caution)
+
+        running = weights > 0
+        scores = ratios[running] + gating / max(shares.sum(), 0.1)  # so that their weighted sum ranks as `log_ratios`
+        ranking = self._ranking(scores, fused[running], eligible)
+        probabilities = posteriors(log_ratios) if self.ensemble.open_set.any() else 0.5 * softmax(scores.mean(0))
+        probabilities[ranking] = heard.presence * np.minimum.accumulate(probabilities[ranking])
+        conditions = Conditions(heard.snr_db, heard.seconds, noise)
+        return Verdict(conditions, weights, shares, ratios, log_ratios, eligible, ranking, probabilities)
+
+    def member_ratios(self, heard: Observation, speakers: Array | slice = _EVERYONE) -> Array:
+        """(members, speakers) log-likelihood ratios, as if only these speakers were enrolled."""
+        quality = Quality(heard.piece_seconds, heard.snr_db, heard.bandwidth, self.enrolment_seconds[speakers])
+        scores, calibration = heard.scores[:, speakers], self.ensemble.calibration
+        ratios = np.zeros_like(scores)
+        with blame(calibration):
+            for row in heard.amounts.nonzero()[0]:
+                parameters = self.calibrations[self.ensemble.members[row]]
+                ratios[row] = calibration.log_ratios(scores[row], quality, parameters)
+            return checked(calibration, ratios, ratios.shape)
+
+    def _gated(self, heard: Array) -> tuple[Array, Array | float]:
+        """Who may be named, and what the gate takes off each speaker's log-likelihood ratio."""
+        gate, everyone = self.ensemble.gate, np.arange(len(self.names))
+        if gate is None:
+            return everyone, 0.0
+        if gate.hard:
+            alike = np.flatnonzero(self.groups.argmax(1) == heard.argmax())
+            return alike if len(alike) else everyone, 0.0
+        return everyone, np.log(_GATE_DOUBT + (1 - _GATE_DOUBT) * (self.groups @ heard))
+
+    def _ranking(self, scores: Array, weights: Array, eligible: Array) -> Array:
+        shut_out = len(eligible) < len(self.names)
+        scores, weights = scores[:, eligible] if shut_out else scores, weights / weights.max()
         with blame(fusion := self.ensemble.fusion):
             fused = checked(fusion, fusion.combine(scores, weights), (len(eligible),))
-
         # Counts and votes tie often; the weighted scores then decide, so that the order of enrolment never does.
         ranking = eligible[np.lexsort((weights @ scores, fused))[::-1]]
-        if len(ranking) < len(self.names):
-            ranking = np.concatenate([ranking, np.setdiff1d(self._everyone, ranking, assume_unique=True)])
-        probabilities = self._probabilities(ratios, clip_quality)
-        probabilities[ranking] = heard.presence * np.minimum.accumulate(probabilities[ranking])
-        return Verdict(conditions, eligible, scores, heard.scores[:, eligible], weights, ranking, probabilities)
-
-    def _probabilities(self, ratios: Array, clip_quality: Array) -> Array:
-        if self._confidence is None:
-            return 0.5 * softmax(ratios.mean(0))
-        # The confidence allows for how alike a household sounds. A calibration on the gallery has done so already.
-        general, local = self._shares @ ratios
-        return posteriors(self._says @ [self._confidence.ratios(general, clip_quality), local])
-
-    def _gated(self, ratios: Array, heard: Array) -> tuple[Array, Array]:
-        gate = self.ensemble.gate
-        if gate is None or self._groups is None:
-            return self._everyone, ratios
-        if gate.hard:
-            alike = np.flatnonzero(self._groups.argmax(1) == heard.argmax())
-            return (alike, ratios[:, alike]) if len(alike) else (self._everyone, ratios)
-        agreement = len(heard) * self._groups @ heard
-        return self._everyone, ratios + np.log(_GATE_DOUBT + (1 - _GATE_DOUBT) * agreement)
+        return np.append(ranking, np.setdiff1d(np.arange(len(self.names)), eligible)) if shut_out else ranking
 
     def decide(self, heard: Observation | Reason) -> Result:
+        members = self.ensemble.members
         if isinstance(heard, Reason):
-            return Result(None, heard, votes={member.id: Vote(None, 0.0) for member in self.ensemble.members})
+            return Result(None, heard, votes={member.id: Vote(None, 0.0) for member in members})
         verdict = self.weigh(heard)
         names = [self.names[speaker] for speaker in verdict.ranking.tolist()]
         candidates = list(map(Candidate, names, verdict.probabilities[verdict.ranking].tolist()))
         confidence = candidates[0].probability
         named = self.accepts(confidence)
-        picks = verdict.eligible[verdict.raw.argmax(1)].tolist()
-        votes = zip(self.ensemble.members, picks, verdict.weights.tolist(), strict=True)
+        picks = verdict.eligible[heard.scores[:, verdict.eligible].argmax(1)].tolist()
+        votes = zip(members, picks, heard.amounts.tolist(), verdict.weights.round(6).tolist(), strict=True)
         return Result(
             speaker=names[0] if named else None,
             reason=None if named else Reason.UNKNOWN,
@@ -185,5 +163,5 @@ class Identifier:
             candidates=candidates,
             conditions=verdict.conditions,
             gate=dict(zip(map(str, self.ensemble.groups), heard.gate.tolist(), strict=False)),
-            votes={member.id: Vote(self.names[pick], weight) for member, pick, weight in votes},
+            votes={each.id: Vote(self.names[pick] if ran else None, weight) for each, pick, ran, weight in votes},
         )

@@ -1,4 +1,4 @@
-"""Finding the speech in a clip, with whichever condition estimator the config names."""
+"""Voice activity detection: finding the speech in a clip, with whichever condition estimator the config names."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 from earmark.arrays import Array, widen
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import blocks
-from earmark.audio.spectrum import FRAME_RATE, HOP, SAMPLE_RATE
+from earmark.audio.spectrum import FRAME_RATE, HOP, SAMPLE_RATE, bandwidth
 from earmark.plugin.contracts import ConditionEstimator
 from earmark.plugin.guard import blame, checked
 from earmark.result import Reason
@@ -30,6 +30,7 @@ class Speech:
     """The probability that this is speech at all."""
     snr_db: float
     signature: Array
+    bandwidth: float
 
 
 def find_speech(estimator: ConditionEstimator, clip: Clip, pause: Clip | None = None) -> Speech | Reason:
@@ -53,7 +54,7 @@ def find_speech(estimator: ConditionEstimator, clip: Clip, pause: Clip | None = 
         clip = Clip(clip.samples[np.repeat(kept, HOP)[: len(clip.samples)]])
     if clip.seconds < SHORTEST_SECONDS:
         return Reason.TOO_SHORT
-    return Speech(clip, seconds, presence, snr_db, signature)
+    return Speech(clip, seconds, presence, snr_db, signature, bandwidth(clip.spectrum))
 
 
 def gather_speech(estimator: ConditionEstimator, recordings: Iterable[Array]) -> tuple[Array, float]:

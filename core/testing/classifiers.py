@@ -7,7 +7,7 @@ import numpy as np
 
 from earmark.arrays import Array, Arrays
 from earmark.audio.clip import Clip
-from earmark.config.ensemble import Member
+from earmark.config.parts import Member
 from earmark.plugin.contracts import Classifier, Gate, Probe
 from earmark.testing.sounds import SPEAKERS, awkward_clips, labelled, probes, voices
 from earmark.testing.subject import Subject, assert_close, assert_thread_safe, stored
@@ -16,7 +16,7 @@ _EVERYONE = range(SPEAKERS)
 
 
 def _member(subject: Subject[Classifier], trained: bool) -> Member:
-    member = Member(subject.new(), recipe="", key="", id="", weight=1)
+    member = Member(subject.new())
     member.load(subject.background if trained or member.plugin.needs_background else {})
     return member
 

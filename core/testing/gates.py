@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from earmark.config.ensemble import GatePart
+from earmark.config.parts import GatePart
 from earmark.plugin.contracts import Gate
 from earmark.testing.sounds import awkward_clips, labelled, probes, voices
 from earmark.testing.subject import Subject, assert_thread_safe

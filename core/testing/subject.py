@@ -7,12 +7,11 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from earmark.arrays import Array, Arrays
+from earmark.arrays import Array, Arrays, from_bytes, to_bytes
 from earmark.audio.clip import Clip
-from earmark.config.ensemble import Part
+from earmark.config.parts import Part
 from earmark.documents import validate
 from earmark.errors import ConfigError
-from earmark.fitting.store import from_bytes, to_bytes
 from earmark.plugin.contracts import Feature, Gate, Learner, Plugin
 from earmark.plugin.guard import blame
 from earmark.testing.sounds import voices
@@ -58,7 +57,7 @@ class Subject(Generic[P]):
     def background(self) -> Arrays:
         """What a classifier or gate learns from the synthetic voices, as it comes back from storage."""
         learner: Any = self.new()
-        return stored(Part(learner, "", "").train(voices(getattr(learner, "groups", Gate.groups))))
+        return stored(Part(learner).train(voices(getattr(learner, "groups", Gate.groups))))
 
 
 def stored(arrays: Arrays) -> Arrays:

@@ -4,14 +4,21 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from earmark.errors import PluginError, choices
-from earmark.plugin.contracts import Classifier, ConditionEstimator, Feature, Fusion, Gate, Plugin
+from earmark.plugin.contracts import Calibration, Classifier, ConditionEstimator, Feature, Fusion, Gate, Plugin
 from earmark.plugin.registry import vetted
-from earmark.testing import classifiers, common, conditions, features, fusions, gates
+from earmark.testing import calibrations, classifiers, common, conditions, features, fusions, gates
 from earmark.testing.subject import Subject
 
 Check = Callable[[Subject[Any]], None]
 
-_MODULES = {Feature: features, Classifier: classifiers, Fusion: fusions, Gate: gates, ConditionEstimator: conditions}
+_MODULES = {
+    Feature: features,
+    Classifier: classifiers,
+    Fusion: fusions,
+    Gate: gates,
+    ConditionEstimator: conditions,
+    Calibration: calibrations,
+}
 
 
 def checks_for(plugin: type[Plugin]) -> dict[str, Check]:

@@ -5,7 +5,7 @@ from pydantic import BaseModel
 
 from earmark import Clip, ConditionEstimator, Hearing
 from earmark.arrays import Array, sigmoid
-from earmark.plugins.networks.runtime import CLEAN_SNR_DB, FRAMES_PER_STEP, TRAINED, Network, mel_powers_of, windows
+from earmark.plugins.networks.runtime import CLEAN_SNR_DB, FRAMES_PER_STEP, NETWORKS, Network, mel_powers_of, windows
 
 _GROUPS = np.repeat(np.eye(10, dtype=np.float32), 8, axis=0)  # mel bands, eight at a time
 
@@ -17,7 +17,7 @@ class SceneEstimator(ConditionEstimator):
 
     def __init__(self, options: BaseModel | None = None) -> None:
         super().__init__(options)
-        self.network = Network(TRAINED / "scene.onnx")
+        self.network = Network(NETWORKS / "scene.onnx")
 
     def fingerprint(self) -> str:
         return self.network.digest

@@ -1,1 +1,1 @@
-"""The two small networks that ship. `runtime` runs them; the other modules define and train them."""
+"""What runs the shipped networks. `recipes/` trains them."""

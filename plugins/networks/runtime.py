@@ -1,9 +1,13 @@
 """Running networks without torch, and the input that ours share."""
 
 import hashlib
+from collections.abc import Sequence
 from functools import cache, cached_property
+from itertools import groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from earmark import Clip
 from earmark.arrays import Array
@@ -15,7 +19,8 @@ if TYPE_CHECKING:
 BANDS = 80
 FRAMES_PER_STEP = 4  # of the scene network
 CLEAN_SNR_DB = 30.0  # the scene network tells no higher ratios apart
-TRAINED = Path(__file__).parents[1] / "trained"
+NETWORKS = Path(__file__).parents[1] / "trained/networks"
+_BATCH_FRAMES = 800  # more at once no longer fit in the processor's cache
 
 
 def mel_powers(spectrum: Array) -> Array:
@@ -50,6 +55,16 @@ class Network:
     def __call__(self, example: Array) -> Array:
         """The first output for one example, neither with a batch axis."""
         return self.session.run(None, {self.input_name: example[None]})[0][0]
+
+    def batch(self, examples: Sequence[Array]) -> list[Array]:
+        """The same for each example. Those of one length are run together."""
+        outputs: dict[int, Array] = {}
+        by_length = sorted(range(len(examples)), key=lambda at: len(examples[at]))
+        for length, alike in groupby(by_length, lambda at: len(examples[at])):
+            while places := list(islice(alike, 1 + _BATCH_FRAMES // length)):
+                stacked = np.array([examples[at] for at in places])
+                outputs.update(zip(places, self.session.run(None, {self.input_name: stacked})[0], strict=True))
+        return [outputs[at] for at in range(len(examples))]
 
 
 def file_digest(path: Path) -> str:

@@ -15,7 +15,9 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from earmark.plugins.networks import runtime
 from recipes.data import Data
+from recipes.networks.export import export, export_in_eight_bits
 from recipes.networks.scene import SceneLoss, SceneNetwork
 from recipes.networks.scene_examples import SceneExamples
 from recipes.networks.sessions import read_sessions
@@ -27,7 +29,7 @@ WEIGHTS = Path(__file__).parents[1] / "weights"
 NETWORKS: dict[str, Callable[[], nn.Module]] = {"voice": resnet, "noisy-voice": tdnn, "scene": SceneNetwork}
 CURRICULA = {
     "voice": Curriculum(lengths=(16_384, 32_768, 32_768, 32_768), reverberant=1, lowest_snr_db=3),
-    "noisy-voice": Curriculum(lengths=(8192, 16_384, 32_768, 16_384), reverberant=0.7, lowest_snr_db=-7),
+    "noisy-voice": Curriculum(lengths=(8192, 16_384), reverberant=0.4, lowest_snr_db=-7),
 }
 _SAVE_EVERY = 250  # steps
 
@@ -87,6 +89,10 @@ def main() -> None:
             save(trainer.average.module, path)
     print(f"{len(losses)} steps")
     save(trainer.average.module, path)
+    if not arguments.weights:
+        network.load_state_dict(load_file(path))
+        runnable = runtime.NETWORKS / f"{name}.onnx"
+        export_in_eight_bits(network, data, runnable) if name in CURRICULA else export(network, runnable)
 
 
 if __name__ == "__main__":

@@ -1,24 +1,28 @@
-"""Our networks as ONNX files: in full, to go on training from, and in 8 bits, to run."""
+"""From a network's weights to the ONNX file that its plugin runs."""
 
 import re
 import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
 from onnxruntime import quantization
 from torch import nn
 
 from earmark.arrays import Array
-from earmark.plugins.networks.runtime import BANDS
+from earmark.audio.entrance import read
+from earmark.audio.voice import Voice
+from earmark.plugins.networks.runtime import BANDS, mel_powers_of
+from recipes.data import Data
 
 _IN_EIGHT_BITS = re.compile("/spectral/|/temporal/|/attention.0/")  # the input's logs and the pooling need more
+_RANGE_SPEAKERS = 24
 
 
 def export(network: nn.Module, path: Path) -> None:
-    """Write ONNX with nothing folded, so that `load_exported` finds every weight under its name."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
         torch.onnx.export(
@@ -27,17 +31,9 @@ def export(network: nn.Module, path: Path) -> None:
             path,
             input_names=["powers"],
             dynamic_axes={"powers": {0: "batch", 1: "frames"}},
-            do_constant_folding=False,
             opset_version=17,
             dynamo=False,
         )
-
-
-def load_exported(network: nn.Module, path: Path) -> nn.Module:
-    tensors = onnx.load(path).graph.initializer
-    weights = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in tensors}
-    network.load_state_dict(network.state_dict() | weights)
-    return network
 
 
 class _Batches(quantization.CalibrationDataReader):
@@ -48,8 +44,15 @@ class _Batches(quantization.CalibrationDataReader):
         return next(self._inputs, None)
 
 
-def quantise(network: nn.Module, batches: Iterable[Array], path: Path) -> None:
-    """Write a voice network with 8-bit convolutions, whose ranges are those that `batches` of mel powers reach."""
+def _typical_inputs(data: Data) -> Iterator[Array]:
+    files = [sessions[0] for sessions in data.files("train").values()]
+    for file in files[:: len(files) // _RANGE_SPEAKERS + 1]:
+        voice = Voice(read(file))
+        yield np.array([mel_powers_of(cut) for cut in voice.cuts(count=4) + voice.cuts(count=8, degraded=True)])
+
+
+def export_in_eight_bits(network: nn.Module, data: Data, path: Path) -> None:
+    """The ranges of the convolutions are those that the training speakers reach."""
     with tempfile.TemporaryDirectory() as folder:
         export(network, folded := Path(folder, "network.onnx"))
         quantization.quant_pre_process(folded, folded, skip_symbolic_shape=True)
@@ -57,7 +60,7 @@ def quantise(network: nn.Module, batches: Iterable[Array], path: Path) -> None:
         quantization.quantize_static(
             folded,
             path,
-            _Batches(batches),
+            _Batches(_typical_inputs(data)),
             nodes_to_quantize=[node.name for node in nodes if _IN_EIGHT_BITS.search(node.name)],
             activation_type=quantization.QuantType.QUInt8,
             per_channel=True,

@@ -17,8 +17,11 @@ SCALE = 30
 class VoiceNetwork(nn.Module):
     """`spectral` layers over bands and time, `temporal` ones that give 512 channels, then attentive pooling."""
 
-    def __init__(self, spectral: Sequence[nn.Module], temporal: Sequence[nn.Module]) -> None:
+    def __init__(
+        self, spectral: Sequence[nn.Module], temporal: Sequence[nn.Module], *, long_term_spectrum: bool
+    ) -> None:
         super().__init__()
+        self.long_term_spectrum = long_term_spectrum
         self.spectral, self.temporal = nn.Sequential(*spectral), nn.Sequential(*temporal)
         self.attention = nn.Sequential(Convolution(512, 64), nn.Tanh(), nn.Conv2d(64, 8, 1))
         self.embedding = nn.Sequential(
@@ -30,7 +33,9 @@ class VoiceNetwork(nn.Module):
 
     def forward(self, powers: Tensor) -> Tensor:
         """(batch, frames, BANDS) mel powers -> (batch, WIDTH)."""
-        maps = self.spectral(two_views(powers, long_term_spectrum=False))  # (batch, maps, bands, steps)
+        maps = self.spectral(
+            two_views(powers, long_term_spectrum=self.long_term_spectrum)
+        )  # (batch, maps, bands, steps)
         maps = self.temporal(fold_bands(maps))
         # Each of eight heads weighs time for its own share of the channels.
         weights = self.attention(maps).permute(0, 3, 1, 2).float().softmax(1)  # (batch, steps, 8, 1)
@@ -41,23 +46,25 @@ class VoiceNetwork(nn.Module):
 
 
 def tdnn() -> VoiceNetwork:
-    """Most of its weights are in time-delay layers, which see all bands at once."""
+    """For short noisy clips, of which the long-term spectrum is much of what there is to hear."""
     spectral = [*_narrowing(2, 32, (5, 5), (2, 2)), *_narrowing(32, 32), *_blocks(32, 2), *_narrowing(32, 64)]
     delays = [Residual(256, 256, (1, 3), (1, 1), gap) for gap in (1, 2, 3)]
     return VoiceNetwork(
-        spectral, [Convolution(64 * BANDS // 8, 256), nn.ReLU(), *delays, Convolution(256, 512), nn.ReLU()]
+        spectral,
+        [Convolution(64 * BANDS // 8, 256), nn.ReLU(), *delays, Convolution(256, 512), nn.ReLU()],
+        long_term_spectrum=True,
     )
 
 
 def resnet() -> VoiceNetwork:
-    """Most of its weights are in two-dimensional layers, which treat all bands alike."""
+    """For rooms: it is not given the long-term spectrum, which is mostly the channel's."""
     spectral = [
         *_narrowing(2, 32, (5, 5), (2, 2)),
         *(*_narrowing(32, 32), *_blocks(32, 1)),
         *(*_narrowing(32, 64, stride=(2, 2)), *_blocks(64, 3)),
         *(*_narrowing(64, 128), *_blocks(128, 1)),
     ]
-    return VoiceNetwork(spectral, [Convolution(128 * BANDS // 16, 512), nn.ReLU()])
+    return VoiceNetwork(spectral, [Convolution(128 * BANDS // 16, 512), nn.ReLU()], long_term_spectrum=False)
 
 
 def _narrowing(inputs: int, outputs: int, kernel: Pair = (3, 3), stride: Pair = (2, 1)) -> list[nn.Module]:

@@ -1,0 +1,116 @@
+"""A config together with the user's own files that it names."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from earmark import limits
+from earmark.config.bundles import read_bundle
+from earmark.config.choices import Chooser
+from earmark.config.schema import Config
+from earmark.documents import StrPath, parse_toml, read_text, validate
+from earmark.errors import ConfigError, choices
+from earmark.fuzzy.files import read_rule_folder
+from earmark.plugin.registry import Registry
+
+Table = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a gallery needs to keep of a config, by content."""
+
+    source: str
+    """A preset's name, or the name of the file, for messages."""
+    text: str | None = None
+    """None for a preset, which is read afresh so that upgrades apply."""
+    folder: str = "."
+    """What relative paths in plugin options start from."""
+    rule_files: Mapping[str, str] = field(default_factory=dict)
+    background: Mapping[str, bytes] = field(default_factory=dict)
+    """The files of the config's own bundle."""
+
+    @classmethod
+    def load(cls, config: StrPath, registry: Registry) -> "Setup":
+        """From a preset's name or the path of a config file."""
+        path, presets = Path(config).expanduser(), registry.data("presets")
+        if isinstance(config, str) and config.casefold() in presets:
+            return cls(config.casefold())
+        if not path.is_file():
+            raise ConfigError(f"{config}: neither a config file nor a preset; the presets are {choices(presets)}")
+        text, folder = _self_contained(path, registry, ()), path.resolve().parent
+        parsed = cls(str(path), text).parse(registry)
+        rule_files, background = {}, {}
+        if parsed.rules and parsed.rules not in registry.data("rules"):
+            rule_files = read_rule_folder(folder / Path(parsed.rules).expanduser(), registry, f"{path}: rules: ")
+        if parsed.background and not (background := read_bundle(folder / parsed.background)):
+            raise ConfigError(f"{path}: background: no models in {parsed.background!r}; `earmark train` makes them")
+        return cls(str(path), text, str(folder), rule_files, background)
+
+    def table(self, registry: Registry) -> Table:
+        """The config as one table, with the preset that it extends merged in."""
+        table = _parsed(preset_text(self.source, registry) if self.text is None else self.text, self.source)
+        if "extends" not in table:
+            return table
+        try:
+            merged = _merged(Setup(str(table.pop("extends"))).table(registry), table)
+        except ConfigError as error:
+            raise ConfigError(f"{self.source}: extends: {error}") from error
+        if isinstance(members := merged["members"], dict):
+            merged["members"] = {name: member for name, member in members.items() if member is not False}
+        return merged
+
+    def parse(self, registry: Registry) -> Config:
+        return validate(Config, self.table(registry), f"{self.source}: ", ConfigError)
+
+
+def preset_text(name: str, registry: Registry) -> str:
+    presets = registry.data("presets")
+    if name.casefold() not in presets:
+        raise ConfigError(f"there is no preset {name!r}; the presets are {choices(presets)}")
+    return presets[name.casefold()].read_text(encoding="utf-8")
+
+
+def _parsed(text: str, source: str) -> Table:
+    return {key.casefold(): value for key, value in parse_toml(text, source, ConfigError).items()}
+
+
+def _merged(base: Table, changes: Table) -> Table:
+    """Keys replace those of the base, also within a member."""
+    if not all(isinstance(each.get("members"), dict) for each in (base, changes)):
+        return base | changes
+    members = dict(base["members"])
+    for name, change in changes["members"].items():
+        old = members.get(name)
+        members[name] = old | change if isinstance(old, dict) and isinstance(change, dict) else change
+    return base | changes | {"members": members}
+
+
+def _self_contained(path: Path, registry: Registry, heirs: Sequence[Path]) -> str:
+    """A config's text, with any file that it extends written into it. A preset stays a name, so upgrades apply."""
+    text = read_text(path, limits.TOML_BYTES, ConfigError)
+    table, presets = _parsed(text, str(path)), registry.data("presets")
+    if "extends" not in table or (extends := str(table.pop("extends"))).casefold() in presets:
+        return text
+    base, heirs = (path.parent / Path(extends).expanduser()).resolve(), [*heirs, path.resolve()]
+    if not base.is_file():
+        raise ConfigError(f"{path}: extends: {extends!r} is no file and no preset; the presets are {choices(presets)}")
+    if base in heirs or len(heirs) > limits.CONFIG_DEPTH:
+        raise ConfigError(f"{path}: extends: the files go round, or over {limits.CONFIG_DEPTH} deep; end the chain")
+    inherited = _parsed(_self_contained(base, registry, heirs), str(base))
+    merged = _merged(_anchored(inherited, base, registry), table)
+    if "extends" not in merged and isinstance(members := merged.get("members"), dict):
+        merged["members"] = {name: member for name, member in members.items() if member is not False}
+    return tomli_w.dumps(merged)
+
+
+def _anchored(table: Table, path: Path, registry: Registry) -> Table:
+    """The table of the file at `path`, with paths that no longer depend on its folder."""
+    table = Chooser(registry, str(path), path.parent).anchored(table)
+    for key, shipped in (("rules", registry.data("rules")), ("background", {})):
+        if isinstance(place := table.get(key), str) and place not in shipped:
+            table[key] = str(path.parent / Path(place).expanduser())
+    return table

@@ -1,0 +1,182 @@
+"""`tune`: from what a site can give to a rule set for it."""
+
+import math
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from earmark.arrays import Array
+from earmark.audio.entrance import blocks
+from earmark.audio.places import Place
+from earmark.audio.scenes import Scene
+from earmark.config.adaptation import Adaptation
+from earmark.config.ensemble import Ensemble
+from earmark.config.parts import Member
+from earmark.documents import StrPath, word
+from earmark.errors import AudioError, ConfigError, EarmarkWarning, GalleryError
+from earmark.evaluation.plan import Noises, checked_seed, parse_noises
+from earmark.evaluation.statistics import difference
+from earmark.fitting.cache import Cache
+from earmark.fitting.fit import fit, rule_set
+from earmark.fitting.people import Person, spread
+from earmark.fuzzy.files import RuleFile
+from earmark.fuzzy.fitting import fit_detection, starting_rules
+from earmark.fuzzy.inference import never_picked
+from earmark.gallery.gallery import Gallery
+from earmark.gallery.storage import GalleryCache
+from earmark.progress import Progress, silent
+from earmark.scoring.identifier import Identifier
+from earmark.scoring.weighting import Weighting
+from earmark.tuning.cases import Cases
+from earmark.tuning.findings import Answers, Outcome, Tuning
+from earmark.tuning.hearing import Heard, hear, vector_members
+from earmark.tuning.speech import Labelled, halves, held_out, read_clips
+
+_LONGEST_RESPONSE_SECONDS = 10
+_MOST_REFERENCES = 20  # people whose enrolment is heard again, to see how the site differs
+# In log odds. A site's few voices may all be unalike by chance, so they can lower the bar only a little.
+_MOST_LENIENCY, _MOST_CAUTION = 1.5, 3.0
+_DOUBTED_VOICES = 8
+
+Enrolled = Mapping[str, Mapping[Member, Array]]
+"""For each person, each member's mean vector over their enrolment."""
+
+
+def tune(
+    gallery: Gallery,
+    noises: Noises = (),
+    clips: StrPath | None = None,
+    *,
+    room: StrPath | None = None,
+    cases: int = 1500,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Tuning:
+    """Learn a rule file for each noise: a recording, NAME=RECORDING or a named noise. Without any it is "place".
+
+    The speech comes from labelled `clips`, in which people who are not enrolled are strangers, or else is held out
+    from the enrolment. `room` is an impulse response to put it through. Either shows how the site sounds, and the
+    scores are then adapted to that too. Half of the speech is learnt from to judge the result, and then all of it.
+    """
+    if not noises and clips is None and room is None:
+        raise ConfigError(
+            "there is nothing to tune to; give noise recordings, a room, or labelled clips from the place"
+        )
+    if len(gallery.speakers) < 2:
+        raise GalleryError(f"{gallery.path}: rules choose between people, so enrol at least two before tuning")
+    scenes, rng = parse_noises(noises) or [Scene("place")], np.random.default_rng(checked_seed(seed))
+    ensemble, people, place = gallery.ensemble(), gallery.people(), Place() if room is None else _room(room)
+    if clips is None:
+        (people, speech), cache = held_out(ensemble, people), Cache(progress)
+    else:
+        speech, cache = read_clips(gallery, clips, progress), GalleryCache(gallery.database, progress=progress)
+    current = fit(ensemble, people, cache, stranger_rate=gallery.stranger_rate, every_member=True)
+    enrolled = {} if clips is None and room is None else _enrolled_vectors(current, people, dict(speech))
+
+    first, second = (
+        {scene.name: hear(current, half, scene, cases // 2, rng, progress) for scene in scenes}
+        for half in halves([Labelled(name, place(samples)) for name, samples in speech])
+    )
+    judged = _learn(current, first, enrolled, cache)
+    tuned = _learn(current, {noise: first[noise] + second[noise] for noise in first}, enrolled, cache)
+    for doubt in [*_idle_weights(ensemble), *never_picked(tuned.rules.files, ensemble.noise)]:
+        warnings.warn(doubt, EarmarkWarning, stacklevel=2)
+    adaptation = (
+        tuned.adaptation.to_json() if tuned.adaptation.channel_offsets or tuned.adaptation.score_offset else None
+    )
+    return Tuning(dict(tuned.rules.files), adaptation, [_outcome(*each, current, judged) for each in second.items()])
+
+
+def _room(path: StrPath) -> Place:
+    response = next(blocks(path, seconds=_LONGEST_RESPONSE_SECONDS))
+    if not response.any():
+        raise AudioError(f"{path}: it is silent; give the room's impulse response")
+    return Place(response)
+
+
+def _enrolled_vectors(identifier: Identifier, people: Sequence[Person], heard: Mapping[str, object]) -> Enrolled:
+    vectors = {}
+    for person in spread([person for person in people if person.name in heard], _MOST_REFERENCES):
+        voice = person.voice(identifier.ensemble)
+        cuts = voice.cuts(seconds=2, count=math.ceil(voice.clip.seconds / 2)) + voice.cuts(count=8, degraded=True)
+        vectors[person.name] = {
+            each: np.mean(each.plugin.feature.batch(cuts), 0) for each in vector_members(identifier)
+        }
+    return vectors
+
+
+def _learn(current: Identifier, heard: Mapping[str, Sequence[Heard]], enrolled: Enrolled, cache: Cache) -> Identifier:
+    ensemble, everything = current.ensemble, [each for cuts in heard.values() for each in cuts]
+    if enrolled:
+        current = replace(current, adaptation=Adaptation(_channel_offsets(everything, enrolled)))
+    files, joint = _current_rules(ensemble), current.weighting.joint
+    weights = current.weighting.fused(np.array(list(ensemble.weights.values())))
+    unnamed = dict(zip(ensemble.weights, weights / weights.max(), strict=True))
+    for noise, cuts in heard.items():
+        signatures = np.array([each.observation.signature for each in cuts])
+        usual = Counter(map(current.rules.noise, signatures)).most_common(1)[0][0]
+        start = starting_rules(unnamed, ensemble.rule_files.get(noise) or files.get(usual or ""))
+        every_case = (case for each in cuts for case in each.cases(current))
+        cases = Cases.of(every_case, ensemble, joint, current.stranger_rate)
+        files[noise] = replace(cases.fit(start), detect=fit_detection(signatures))
+    rules = rule_set(ensemble, cache, files)
+    tuned = replace(current, rules=rules, weighting=Weighting(ensemble.members, rules.members, joint))
+    if not enrolled or not 0 < current.stranger_rate < 1:
+        return tuned
+    margins = [each.stranger_margin(tuned) for each in everything]
+    voices = len({each.name for each in everything})
+    slack = float(np.clip(-np.quantile(margins, 1 - current.stranger_rate), -_MOST_CAUTION, _MOST_LENIENCY))
+    offset = slack * voices / (voices + _DOUBTED_VOICES) if slack > 0 else slack
+    return replace(tuned, adaptation=replace(tuned.adaptation, score_offset=offset))
+
+
+def _channel_offsets(heard: Sequence[Heard], enrolled: Enrolled) -> dict[Member, Array]:
+    """How far the site moves each member's vectors from the enrolment's: the mean over people, and over their cuts
+    by length. What is peculiar to a few people is doubted."""
+    shifts: dict[Member, list[Array]] = {}
+    for name, vectors in enrolled.items():
+        if cuts := [each for each in heard if each.name == name]:
+            seconds = [each.observation.seconds for each in cuts]
+            for member, vector in vectors.items():
+                here = np.average([each.vectors[member] for each in cuts], 0, seconds)
+                shifts.setdefault(member, []).append(here - vector)
+    return {member: (np.sum(each, 0) / (len(each) + 0.5)).astype(np.float32) for member, each in shifts.items()}
+
+
+def _current_rules(ensemble: Ensemble) -> dict[str, RuleFile]:
+    """A shipped set may name members that this config lacks. The user's own copy of it may not."""
+    members = set(map(word, ensemble.weights))
+    return {
+        noise: rules if members.issuperset(rules.members) else starting_rules(ensemble.weights, rules)
+        for noise, rules in ensemble.rule_files.items()
+    }
+
+
+def _idle_weights(ensemble: Ensemble) -> Iterator[str]:
+    if len(ensemble.members) == 1:
+        yield "the config has one member, so there are no weights for rules to learn; add another member"
+
+
+def _outcome(noise: str, heard: Sequence[Heard], current: Identifier, tuned: Identifier) -> Outcome:
+    members = [each for each in heard if each.speaker is not None]
+    (first_before, named_before, before), (first_after, named_after, after) = (
+        _answers(identifier, members, heard) for identifier in (current, tuned)
+    )
+    gain = difference(named_before, named_after, np.array([each.stretch for each in members]))
+    detected = float(np.mean([tuned.rules.noise(each.observation.signature) == noise for each in heard]))
+    safe = after.strangers_named <= max(before.strangers_named, 1.5 * tuned.stranger_rate)
+    better = safe and gain.value > gain.margin
+    return Outcome(noise, len(members), first_before, first_after, before, after, gain.margin, detected, better)
+
+
+def _answers(identifier: Identifier, members: Sequence[Heard], heard: Sequence[Heard]) -> tuple[float, Array, Answers]:
+    """The share of members' cuts with the right first candidate, which of them are named rightly, and the answers."""
+    verdicts = [identifier.weigh(each.under(identifier)) for each in members]
+    first = np.array([verdict.ranking[0] == each.speaker for verdict, each in zip(verdicts, members, strict=True)])
+    named = np.array([identifier.accepts(verdict.probabilities.max()) for verdict in verdicts])
+    strangers = [each.stranger_margin(identifier) > 0 for each in heard]
+    shares = (float(np.mean(each)) for each in (first & named, ~first & named, ~named, strangers))
+    return float(first.mean()), first & named, Answers(*shares)
