@@ -4,8 +4,9 @@ import csv
 import json
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -25,7 +26,8 @@ from earmark.names import to_cell
 from earmark.result import Result
 
 if TYPE_CHECKING:
-    from earmark.scoring.identifier import Identifier
+    from earmark.config.parts import GatePart
+    from earmark.scoring.explanation import Explainer
 
 Printer = Callable[[str, Result | AudioError], None]
 
@@ -48,19 +50,21 @@ def identify(
     from earmark.audio.manifest import audio_files
     from earmark.batch import identify_files
     from earmark.gallery.gallery import Gallery
+    from earmark.scoring.explanation import Explainer
 
     if as_csv and (as_json or explain):
         raise typer.BadParameter("--csv goes with neither --json nor --explain")
     opened = Gallery.open(gallery, rules, stranger_rate)
     identifier = opened.identifier(progress)
     files = [str(file) for given in audio for file in (audio_files([Path(given)]) if Path(given).is_dir() else [given])]
-    explainer = Explainer(identifier) if explain else None
+    explainer = Explainer(identifier.rules, identifier.threshold) if explain else None
+    reasons = partial(_print_reasons, explainer, identifier.ensemble.gate) if explainer else None
     show = (
         json_printer(top, explainer)
         if as_json
         else csv_printer()
         if as_csv
-        else table_printer(files, opened.speakers, explainer)
+        else table_printer(files, opened.speakers, reasons)
     )
     outcomes, failed = identify_files(opened, files, jobs=jobs, scheduler=scheduler), False
     for file, outcome in zip(progress(files, "Identifying"), outcomes, strict=True):
@@ -77,8 +81,7 @@ def json_printer(top: int, explainer: "Explainer | None") -> Printer:
         if isinstance(outcome, AudioError):
             print(json.dumps({"file": file, "error": str(outcome)}))
         else:
-            fired = {"rules": explainer.fired(outcome)} if explainer else {}
-            print(json.dumps({"file": file} | outcome.to_dict(top) | fired))
+            print(json.dumps({"file": file} | (explainer.to_dict(outcome, top) if explainer else outcome.to_dict(top))))
 
     return show
 
@@ -101,7 +104,9 @@ def csv_printer() -> Printer:
     return show
 
 
-def table_printer(files: Sequence[str], names: Sequence[str], explainer: "Explainer | None" = None) -> Printer:
+def table_printer(
+    files: Sequence[str], names: Sequence[str], reasons: Callable[[Result], None] | None = None
+) -> Printer:
     """Rows are printed as they come, so the widths are worked out beforehand."""
     widths = [max(map(len, ["file", *files])), max(map(len, ["(unknown voice)", *names])), 10, 6, 6, 0]
     print(table_row(["file", "speaker", "confidence", "speech", "SNR", "noise"], widths))
@@ -119,49 +124,25 @@ def table_printer(files: Sequence[str], names: Sequence[str], explainer: "Explai
                 heard.noise or "",
             ]
         print(table_row(cells, widths))
-        if explainer and outcome.candidates:
-            explainer.show(outcome)
+        if reasons and outcome.candidates:
+            reasons(outcome)
 
     return show
 
 
-class Explainer:
-    def __init__(self, identifier: "Identifier") -> None:
-        from earmark.fuzzy.inference import Mamdani
-
-        self._identifier = identifier
-        self._systems = {noise: Mamdani(rules) for noise, rules in identifier.rules.files.items()}
-
-    def fired(self, result: Result) -> list[dict[str, Any]]:
-        """The rules that fired, strongest first."""
-        if (system := self._systems.get(result.conditions.noise or "")) is None:
-            return []
-        strengths = system.firing(result.conditions.snr_db, result.conditions.seconds)
-        members, rules = system.rules.outputs, system.rules.rules
-        return [
-            {
-                "snr_db": cell[0],
-                "seconds": cell[1],
-                "strength": float(strength),
-                "weights": dict(zip(members, rules[cell], strict=True)),
-            }
-            for cell, strength in sorted(strengths.items(), key=lambda item: -item[1])
-            if strength > 0
-        ]
-
-    def show(self, result: Result) -> None:
-        heard, gate = result.conditions, self._identifier.ensemble.gate
-        groups = ", ".join(f"{group} {probability:.2f}" for group, probability in result.gate.items())
-        lines = [
-            f"gate        {groups} ({'hard' if gate.hard else 'soft'})" if gate else "gate        none",
-            f"conditions  SNR {heard.snr_db:z.1f} dB, {heard.seconds:.2f} s of speech, noise: {heard.noise or '-'}",
-            *(f"rule        {_sentence(**rule)}" for rule in self.fired(result)),
-            "candidates  " + ", ".join(f"{name} {probability:.2f}" for name, probability in result.candidates[:5]),
-            f"threshold   {self._identifier.threshold:.2f}",
-        ]
-        print(*(f"  {plain(line)}" for line in lines), sep="\n")
-        votes = [(member, f"{vote.weight:.2f}", vote.best or "") for member, vote in result.votes.items()]
-        print_table(("member".ljust(10), "weight", "choice"), votes, indent="  ")
+def _print_reasons(explainer: "Explainer", gate: "GatePart | None", result: Result) -> None:
+    heard = result.conditions
+    groups = ", ".join(f"{group} {probability:.2f}" for group, probability in result.gate.items())
+    lines = [
+        f"gate        {groups} ({'hard' if gate.hard else 'soft'})" if gate else "gate        none",
+        f"conditions  SNR {heard.snr_db:z.1f} dB, {heard.seconds:.2f} s of speech, noise: {heard.noise or '-'}",
+        *(f"rule        {_sentence(**rule)}" for rule in explainer.fired(result)),
+        "candidates  " + ", ".join(f"{name} {probability:.2f}" for name, probability in result.candidates[:5]),
+        f"threshold   {explainer.threshold:.2f}",
+    ]
+    print(*(f"  {plain(line)}" for line in lines), sep="\n")
+    votes = [(member, f"{vote.weight:.2f}", vote.best or "") for member, vote in result.votes.items()]
+    print_table(("member".ljust(10), "weight", "choice"), votes, indent="  ")
 
 
 def _sentence(snr_db: str, seconds: str, strength: float, weights: dict[str, str]) -> str:
