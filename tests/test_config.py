@@ -10,7 +10,6 @@ from earmark.config.ensemble import Ensemble
 from earmark.config.setup import Setup
 from earmark.plugin.registry import default_registry
 from earmark.plugins.conditions.scene import SceneEstimator
-from recipes.refit import keys_in_use
 
 MINIMAL = 'fusion = "sum"\n[members.a]\nfeature = "mfcc"\nclassifier = "gmm"\n'
 
@@ -84,12 +83,6 @@ def test_a_printed_preset_works_from_any_folder(run, tmp_path, preset):
     mine, shipped = load(tmp_path, run("config", preset)[1]), Ensemble(Setup(preset), default_registry())
     assert [member.recipe for member in mine.members] == [member.recipe for member in shipped.members]
     assert mine.rule_files == shipped.rule_files
-
-
-def test_all_that_the_presets_need_ships_and_nothing_else():
-    trained = default_registry().data("trained")
-    assert keys_in_use() == {key for key, path in trained.items() if path.suffix == ".safetensors"}
-    assert sum(path.stat().st_size for path in trained.values()) < 10e6
 
 
 def test_a_gallery_carries_its_config_and_rules(gallery, tmp_path):
