@@ -33,7 +33,7 @@ from earmark.arrays import Array
 from earmark.audio.entrance import read
 from earmark.audio.manifest import read_manifest
 from earmark.audio.spectrum import SAMPLE_RATE
-from earmark.gallery.enrolment import to_pcm
+from earmark.gallery.takes import to_pcm
 
 Rows = Iterator[tuple[str, str]]
 

@@ -2,6 +2,7 @@
 
 from earmark.audio.clip import Clip
 from earmark.audio.voice import Voice
+from earmark.comparison import Comparison, compare, embed, embedding_version
 from earmark.errors import (
     AudioError,
     ConfigError,
@@ -11,9 +12,11 @@ from earmark.errors import (
     EnrolmentError,
     GalleryError,
     ManifestError,
+    NotEnrolledError,
     PluginError,
     RuleError,
 )
+from earmark.gallery.database import Recording
 from earmark.gallery.enrolment import Enrolment
 from earmark.gallery.gallery import Gallery
 from earmark.plugin.contracts import (
@@ -39,6 +42,7 @@ __all__ = [
     "Candidate",
     "Classifier",
     "Clip",
+    "Comparison",
     "ConditionEstimator",
     "Conditions",
     "ConfigError",
@@ -54,17 +58,22 @@ __all__ = [
     "Gate",
     "Hearing",
     "ManifestError",
+    "NotEnrolledError",
     "Options",
     "PluginError",
     "Probe",
     "Quality",
     "Reason",
+    "Recording",
     "Registry",
     "Result",
     "RuleError",
     "Trials",
     "Voice",
     "Vote",
+    "compare",
+    "embed",
+    "embedding_version",
     "hookimpl",
     "register",
 ]

@@ -31,7 +31,11 @@ class GalleryError(EarmarkError):
 
 
 class EnrolmentError(GalleryError):
-    """The audio given for a person holds too little speech."""
+    """The audio given for a person holds too little speech, or too little that is theirs alone."""
+
+
+class NotEnrolledError(GalleryError):
+    """The gallery has no such person, or no such recording."""
 
 
 class ManifestError(EarmarkError):

@@ -2,6 +2,7 @@
 
 MINIMUM_SECONDS = 3.0  # of one person's speech, to enrol
 RECOMMENDED_SECONDS = (15, 30)
+FALSE_ACCEPT_RATE = 0.01  # of `compare`, unless another is asked for
 
 SAMPLE_RATES = (4_000, 384_000)
 CHANNELS = 64

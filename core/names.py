@@ -9,7 +9,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def clean_name(name: str) -> str:
-    """Names that differ only in Unicode normalisation or surrounding spaces are one person."""
+    """A name as a gallery keeps it: in Unicode NFC, without surrounding spaces."""
     if not isinstance(name, str):
         raise GalleryError(f"a speaker's name must be text, not {type(name).__name__}; pass str(name)")
     cleaned = unicodedata.normalize("NFC", name).strip()
@@ -18,6 +18,12 @@ def clean_name(name: str) -> str:
     if any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in cleaned):
         raise GalleryError(f"the name {name!r} holds a control character or a line break; remove it")
     return cleaned
+
+
+def name_key(name: str) -> str:
+    """The same for names that differ only by case, spacing, Unicode form or invisible characters."""
+    visible = "".join(character for character in name if unicodedata.category(character) != "Cf")
+    return " ".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", visible).casefold()).split())
 
 
 def to_cell(text: str) -> str:

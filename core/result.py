@@ -9,6 +9,7 @@ class Reason(StrEnum):
     """Why nobody was named."""
 
     UNKNOWN = "unknown voice"
+    IGNORED = "ignored voice"
     NO_SPEECH = "no speech"
     TOO_SHORT = "too short"
 

@@ -20,7 +20,7 @@ from earmark.audio import acoustics
 from earmark.audio.entrance import blocks, read
 from earmark.audio.flac import from_flac, to_flac
 from earmark.audio.spectrum import power_spectrum
-from earmark.gallery.enrolment import to_pcm
+from earmark.gallery.takes import to_pcm
 
 RATE = 16000
 JOHN = speech("john", "probe") * (0.5 / np.abs(speech("john", "probe")).max())

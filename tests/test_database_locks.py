@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from earmark import GalleryError
-from earmark.gallery import database
+from earmark.gallery import file
 from earmark.gallery.database import Database
 
 HOLDS = {"writer": "BEGIN IMMEDIATE", "committer": "BEGIN EXCLUSIVE", "reader": "BEGIN; SELECT * FROM state"}
@@ -52,7 +52,7 @@ def test_ctrl_c_ends_the_wait_and_changes_nothing(ours, other):
 
 
 def test_patience_has_an_end(ours, other, monkeypatch):
-    monkeypatch.setattr(database, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(file, "_PATIENCE_SECONDS", 0)
     with pytest.raises(GalleryError, match="keeps the gallery locked"):
         add(ours)
 

@@ -121,7 +121,7 @@ def test_damaged_models_are_made_again(gallery):
         (lambda path: alter(path, "DROP TABLE speakers"), "damaged"),
         (lambda path: shutil.copy(recording("john", "probe"), path), "not an earmark gallery"),
         (lambda path: alter(path, "PRAGMA application_id = 0"), "not an earmark gallery"),
-        (lambda path: alter(path, "PRAGMA user_version = 2"), "upgrade earmark"),
+        (lambda path: alter(path, "PRAGMA user_version = 3"), "upgrade earmark"),
     ],
 )
 def test_a_file_that_cannot_be_used_is_left_as_it_is(gallery, run, spoil, message):

@@ -15,7 +15,7 @@ import earmark
 from earmark import ConfigError, EarmarkWarning, EnrolmentError, Gallery, GalleryError, Reason, limits
 from earmark.audio.manifest import read_manifest
 from earmark.audio.scenes import Scene
-from earmark.gallery.database import Database, RecordingRow
+from earmark.gallery.database import Database, Kind
 
 RATE = 16000
 pytestmark = pytest.mark.filterwarnings("error::earmark.EarmarkWarning")
@@ -39,7 +39,7 @@ def test_a_result(gallery):
     assert 0.9 < result.confidence == probabilities[0] <= sum(probabilities) <= 1
     assert result.gate["female"] > 0.5
     assert sum(result.gate.values()) == pytest.approx(1)
-    assert {vote.best for vote in result.votes.values()} == {"cori"}
+    assert {vote.best for vote in result.votes.values() if vote.weight} == {"cori"}
     assert json.loads(json.dumps(result.to_dict()))["conditions"]["noise"] == "quiet"
 
 
@@ -170,8 +170,7 @@ def test_an_empty_gallery(tmp_path):
     [
         ("john", [("john", "enrol")], "given twice"),
         ("john", [("john", "other"), ("john", "other")], "given twice"),
-        ("john", [("john", "other"), ("cori", "other")], "cori-other.opus does not sound like the rest"),
-        ("cori", [("ljspeech", "other")], "does not sound like the rest"),
+        ("john", [("john", "other"), ("cori", "other")], "cori-other.opus: left out, as it .* like"),
         ("johnny", [("john", "other")], "sounds like 'john'"),
     ],
 )
@@ -192,7 +191,7 @@ def test_removal_leaves_no_bytes(gallery, preset):
     gallery.rename("cori", "Quillfeather")
     gallery.rebuild(preset)
     row = gallery.database.get("Quillfeather")
-    blobs = [kept.flac for kept in gallery.database.recordings(row.id)]
+    blobs = [gallery.audio("Quillfeather", kept.id) for kept in gallery.recordings("Quillfeather")]
     blobs += [arrays for _, _, speaker, shared, arrays in cache_rows(gallery) if speaker == row.id or shared]
     before = gallery.path.read_bytes()
     samples = {blob[at : at + 32] for blob in blobs for at in range(1000, len(blob) - 32, 9001)}
@@ -210,7 +209,7 @@ def test_rows_that_move_between_pages_leave_no_copies(tmp_path):
     with database.change():
         for number in range(600):
             speaker = database.add_speaker(mark := f"<person {number}>")
-            database.add_recordings(speaker, [RecordingRow(mark, 1.0, mark.encode() * rng.integers(1, 600))])
+            database.add_recording(speaker, mark, 1.0, mark.encode() * rng.integers(1, 600), Kind.ENROLMENT, mark)
             marks[speaker] = mark.encode()
     with database.change():
         for speaker in (removed := rng.permutation(list(marks))[:450].tolist()):

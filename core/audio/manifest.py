@@ -17,6 +17,7 @@ _HEADINGS = {
     "speaker": ("speaker", "speakers", "speaker_name", "speaker_id", "name", "person"),
     "gender": ("gender", "sex"),
     "folder": ("folder",),
+    "ignored": ("ignored",),
 }
 _GENDERS = {"f": "female", "woman": "female", "girl": "female", "m": "male", "man": "male", "boy": "male"}
 _UNSTATED = ("", "_", "?", "na", "n/a", "none", "null", "unknown")
@@ -35,6 +36,8 @@ class Speaker:
     name: str
     files: list[Path] = field(default_factory=list)
     gender: str | None = None
+    ignored: bool = False
+    """A voice that the exported gallery ignored."""
 
 
 def gender_word(text: str | None) -> str | None:
@@ -77,17 +80,19 @@ def _recordings_under(folder: Path) -> list[Path]:
 
 
 def _from_folder(folder: Path) -> list[Speaker]:
-    genders, owners = {}, {}
+    genders, owners, ignored = {}, {}, set()
     for table in folder.glob("[Ss]peakers.[Cc][Ss][Vv]"):
         for _, row in _rows(table, ("speaker",)):
             genders[row["speaker"]] = gender_word(row.get("gender"))
             owners[row.get("folder")] = row["speaker"]  # for names that no folder can bear
+            if word(row.get("ignored", "")) in ("yes", "true"):
+                ignored.add(row["speaker"])
     speakers: dict[str, Speaker] = {}
     loose = []
     for path in _recordings_under(folder):
         if len(parts := path.relative_to(folder).parts) > 1:
             name = owners.get(parts[0]) or clean_name(parts[0])
-            speakers.setdefault(name, Speaker(name, gender=genders.get(name))).files.append(path)
+            speakers.setdefault(name, Speaker(name, [], genders.get(name), name in ignored)).files.append(path)
         else:
             loose.append(path.name)
     if loose and speakers:

@@ -13,6 +13,7 @@ from earmark.cli.console import AsJson, GalleryPath, plain, print_table, progres
 from earmark.cli.diarisation import RecordingId
 from earmark.errors import AudioError, ConfigError, EnrolmentError, GalleryError
 from earmark.gallery.database import Database
+from earmark.gallery.listing import listing
 from earmark.names import clean_name
 
 if TYPE_CHECKING:
@@ -117,14 +118,11 @@ def report(enrolment: "Enrolment") -> None:
 
 def speakers(gallery: GalleryPath, as_json: AsJson = False) -> None:
     """List who is enrolled."""
-    database = Database(gallery)
-    with database.transaction(writing=False):
-        totals = database.totals()
-        rows = [(row.name, row.gender, *totals[row.id]) for row in database.speakers()]
+    people = listing(Database(gallery))
     if as_json:
-        print(json.dumps([{"name": n, "gender": g, "recordings": r, "seconds": round(s, 1)} for n, g, r, s in rows]))
+        print(json.dumps(people))
     else:
-        lines = [(name, f"{seconds:.1f} s", str(count), gender or "") for name, gender, count, seconds in rows]
+        lines = [(p["name"], f"{p['seconds']:.1f} s", str(p["recordings"]), p["gender"] or "") for p in people]
         print_table(("name", "speech", "recordings", "stated gender"), lines)
 
 

@@ -88,6 +88,10 @@ class Member(Part[Classifier]):
         with blame(self.plugin):
             return checked_arrays(self.plugin, self.plugin.enroll(voice))
 
+    def adapt(self, model: Arrays, features: Sequence[Array], shares: Array) -> Arrays:
+        with blame(self.plugin):
+            return checked_arrays(self.plugin, self.plugin.adapt(model, features, shares))
+
     def combine(self, models: Sequence[Arrays]) -> Arrays:
         with blame(self.plugin):
             joined = self.plugin.combine(models)

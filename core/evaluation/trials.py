@@ -14,7 +14,7 @@ from earmark.audio.entrance import blocks
 from earmark.audio.manifest import Speaker
 from earmark.evaluation.plan import Condition, Plan
 from earmark.evaluation.systems import System
-from earmark.gallery.enrolment import LONGEST_MINUTES, recording_digest, to_pcm
+from earmark.gallery.takes import LONGEST_MINUTES, recording_digest, to_pcm
 from earmark.result import Reason
 from earmark.scoring.identifier import Identifier, Verdict
 from earmark.scoring.observation import Observation, pool

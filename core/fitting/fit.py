@@ -46,6 +46,7 @@ def fit(
         weighting=Weighting(ensemble.members, rules.members, joint),
         adaptation=ensemble.adaptation,
         stranger_rate=ensemble.config.stranger_rate if stranger_rate is None else stranger_rate,
+        ignored=frozenset(person.name for person in people if person.ignored),
     )
 
 

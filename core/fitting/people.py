@@ -19,6 +19,21 @@ _MOST_SPEECH = to_samples(120)  # of one person, in one model
 
 
 @dataclass(frozen=True, eq=False)
+class LaterClip:
+    """A few seconds in which someone was heard after they enrolled: a correction, or a clip that was learnt."""
+
+    digest: str
+    seconds: float
+    learnt: bool
+    audio: Callable[[], Array]
+
+    def speech(self, ensemble: Ensemble) -> Array:
+        """All of the clip, if another detector than the one that admitted it finds no speech there."""
+        speech = gather_speech(ensemble.estimator, [audio := self.audio()])[0]
+        return speech if len(speech) else audio
+
+
+@dataclass(frozen=True, eq=False)
 class Person:
     id: int
     name: str
@@ -26,6 +41,8 @@ class Person:
     """As stated; None leaves it to the gate."""
     recordings: Callable[[], Sequence[Array]]
     """Loads their 16 kHz audio, which is only needed when a model is missing."""
+    later: Sequence[LaterClip] = ()
+    ignored: bool = False
 
     def sessions(self, ensemble: Ensemble) -> list[Array]:
         """The speech of each recording that has any."""

@@ -1,231 +1,193 @@
-"""The gallery's SQLite file. It deals in rows and bytes, and imports nothing heavy."""
+"""The rows of a gallery: its speakers, their recordings and the cache. It imports nothing heavy."""
 
-import os
-import sqlite3
-import threading
-import time
-import weakref
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from enum import StrEnum
 from typing import Any, NamedTuple
 
-from earmark.errors import GalleryError, choices
+from earmark.errors import GalleryError, NotEnrolledError, choices
+from earmark.gallery.file import DamageError, GalleryFile
+from earmark.names import clean_name, name_key
 
-FORMAT = 1
-_APPLICATION_ID = int.from_bytes(b"earm")
-_PATIENCE_SECONDS = 600
-_ATTEMPT_SECONDS = 0.2  # SQLite is deaf to Ctrl-C while it waits for a lock, so it waits in short spells
-
-# `secure_delete` wipes what is deleted, but not the copies that SQLite leaves behind when it moves rows
-# between pages. A page's worth of padding pushes all that is personal onto overflow pages, which never move.
-_PADDING = "padding BLOB DEFAULT (zeroblob(4096))"
-_SCHEMA = f"""
-    PRAGMA application_id = {_APPLICATION_ID};
-    PRAGMA user_version = {FORMAT};
-    CREATE TABLE state (revision INTEGER NOT NULL);
-    INSERT INTO state VALUES (0);
-    CREATE TABLE setup (name TEXT PRIMARY KEY, content BLOB NOT NULL);
-    CREATE TABLE speakers (id INTEGER PRIMARY KEY AUTOINCREMENT, {_PADDING}, name TEXT NOT NULL, gender TEXT);
-    CREATE TABLE recordings (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, speaker INTEGER NOT NULL REFERENCES speakers ON DELETE CASCADE,
-        {_PADDING}, digest TEXT NOT NULL, seconds REAL NOT NULL, flac BLOB NOT NULL);
-    CREATE INDEX recordings_by_speaker ON recordings (speaker);
-    CREATE TABLE cache (
-        key TEXT NOT NULL, speaker INTEGER REFERENCES speakers ON DELETE CASCADE, shared INTEGER NOT NULL,
-        {_PADDING}, arrays BLOB NOT NULL);
-    CREATE INDEX cache_by_key ON cache (key, speaker);
-    CREATE INDEX cache_by_speaker ON cache (speaker);
-    CREATE INDEX cache_of_everyone ON cache (shared) WHERE shared
+_SOURCE_LENGTH = 1000
+_SPEAKERS = "SELECT id, name, gender, ignored, changed FROM speakers"
+_RECORDINGS = """
+    SELECT id, speaker, seconds, added, source, coalesce(kind, 'enrolment'), digest
+    FROM recordings LEFT JOIN origins ON recording = id
 """
-_FAULTS = {
-    "SQLITE_NOTADB": "not an earmark gallery; check the path",
-    "SQLITE_CORRUPT": "the gallery is damaged; restore a copy, or rescue its audio with `earmark export`",
-    "SQLITE_READONLY": "the gallery or its folder is read-only, so nothing was changed; make it writable",
-    "SQLITE_FULL": "the disk is full, so nothing was changed; free some space",
-    "SQLITE_IOERR": "the disk is full or failing, so nothing was changed; free some space",
-    "SQLITE_BUSY": "another program keeps the gallery locked; close it and try again",
-    "SQLITE_CANTOPEN": "the gallery cannot be opened; check the path and its permissions",
-}
 
 
-def _code(error: sqlite3.Error) -> str:
-    """SQLite's primary result code, without what the extended one adds."""
-    return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+class Kind(StrEnum):
+    """How a recording came into the gallery."""
+
+    ENROLMENT = "enrolment"
+    CORRECTION = "correction"
+    LEARNT = "learnt"
 
 
 class SpeakerRow(NamedTuple):
     id: int
     name: str
     gender: str | None
+    ignored: bool = False
+    changed: int = 0
+    """The revision of the gallery at which this person last changed."""
 
 
-class RecordingRow(NamedTuple):
-    digest: str
+class Recording(NamedTuple):
+    id: int
+    speaker_id: int
     seconds: float
     """Of speech."""
-    flac: bytes
+    added: datetime | None
+    """In UTC. None if earmark 0.1.0 added it."""
+    source: str | None
+    """The file that it came from, or whatever the caller called it."""
+    kind: Kind
+    digest: str
+
+    def to_dict(self) -> dict[str, Any]:
+        facts = {"id": self.id, "added": self.added and self.added.isoformat(), "seconds": round(self.seconds, 1)}
+        return facts | {"source": self.source, "kind": self.kind.value}
 
 
-class Database:
-    """Threads may share one. Given `setup`, a missing gallery is created with it, and `created` says so."""
+class Database(GalleryFile):
+    """What writes speakers or recordings must run inside a `change`."""
 
-    def __init__(self, path: Path, setup: Mapping[str, bytes] | None = None) -> None:
-        self.path, self.lock, self.created = path, threading.RLock(), False
-        if setup is not None and not path.exists():
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-            except OSError as error:
-                raise GalleryError(f"{path}: {error.strerror}; choose another place for the gallery") from error
-        if not path.is_file():
-            raise GalleryError(f"{path}: there is no such gallery; `earmark enroll` or Gallery.create makes one")
-        with self._faults():
-            # By path, since a URI cannot name a Windows share. SQLite falls back to reading by itself.
-            self._connection = sqlite3.connect(
-                path.resolve(), timeout=_ATTEMPT_SECONDS, isolation_level=None, check_same_thread=False
-            )
-        weakref.finalize(self, self._connection.close).atexit = False
-        for pragma in ("secure_delete = ON", "foreign_keys = ON", "trusted_schema = OFF"):
-            self._run(f"PRAGMA {pragma}")
-        if setup is not None and self._is_blank():
-            self._initialise(setup)
-        if self._value("PRAGMA application_id") != _APPLICATION_ID:
-            raise GalleryError(f"{path}: {_FAULTS['SQLITE_NOTADB']}")
-        if (found := self._value("PRAGMA user_version")) > FORMAT:
-            raise GalleryError(f"{path}: a newer earmark wrote it (format {found}, not {FORMAT}); upgrade earmark")
+    def speakers(self, changed_after: int = -1) -> list[SpeakerRow]:
+        """In the order of enrolment."""
+        return sorted(map(SpeakerRow._make, self._select(f"{_SPEAKERS} WHERE changed > ?", changed_after)))
 
-    def _is_blank(self) -> bool:
-        return not self._value("SELECT count(*) FROM sqlite_master")
+    def speaker(self, number: int) -> SpeakerRow | None:
+        return next(map(SpeakerRow._make, self._select(f"{_SPEAKERS} WHERE id = ?", number)), None)
 
-    def _initialise(self, setup: Mapping[str, bytes]) -> None:
-        with self.transaction():
-            if self._is_blank():  # another writer may have come first
-                with suppress(OSError):  # a memory card or a share may have no owners
-                    self.path.chmod(0o600)
-                for statement in _SCHEMA.split(";"):
-                    self._run(statement)
-                self.replace_setup(setup)
-                self.created = True
+    def speaker_ids(self) -> set[int]:
+        return {number for (number,) in self._run("SELECT id FROM speakers")}
 
-    @contextmanager
-    def _faults(self) -> Iterator[None]:
-        try:
-            with self.lock:
-                yield
-        except sqlite3.ProgrammingError as error:
-            raise GalleryError(f"{self.path}: {error} Open the gallery again.") from error
-        except sqlite3.Error as error:
-            raise GalleryError(f"{self.path}: {_FAULTS.get(_code(error), _FAULTS['SQLITE_CORRUPT'])}") from error
-
-    def _run(self, sql: str, *values: object) -> list[Any]:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        with self._faults():
-            while True:
-                try:
-                    return self._connection.execute(sql, values).fetchall()
-                except sqlite3.OperationalError as error:
-                    if _code(error) != "SQLITE_BUSY" or time.monotonic() > deadline:
-                        raise
-
-    def _value(self, sql: str, *values: object) -> Any:
-        return self._run(sql, *values)[0][0]
-
-    @contextmanager
-    def transaction(self, *, writing: bool = True) -> Iterator[None]:
-        """All of it happens or none does, on a gallery that nobody else changes meanwhile."""
-        with self._faults(), self._connection:  # which rolls back on any exception
-            self._run("BEGIN IMMEDIATE" if writing else "BEGIN")
-            yield
-            self._run("COMMIT")
-
-    @contextmanager
-    def change(self) -> Iterator[None]:
-        """A transaction that alters who is enrolled, and so drops whatever was fitted on everyone."""
-        with self.transaction():
-            self._run("DELETE FROM cache WHERE shared")
-            self._run("UPDATE state SET revision = revision + 1")
-            yield
-
-    def delete_if_unused(self) -> None:
-        """Undo the creation, if this object did it and nothing has been changed since."""
-        if not self.created:
-            return
-        try:
-            with self.transaction():  # so that nobody can enrol into a file that is about to go
-                if not self.revision():
-                    self.path.unlink()
-        except PermissionError:  # Windows deletes no file that is open, whether here or in another program
-            self.close()
-            with suppress(PermissionError):
-                self.path.unlink()
-
-    def close(self) -> None:
-        with self.lock:
-            self._connection.close()
-
-    def revision(self) -> int:
-        return self._value("SELECT max(revision) FROM state")
-
-    def setup(self) -> dict[str, bytes]:
-        return dict(self._run("SELECT name, content FROM setup ORDER BY name"))
-
-    def replace_setup(self, setup: Mapping[str, bytes]) -> None:
-        self._run("DELETE FROM cache")
-        self._run("DELETE FROM setup")
-        for name, content in setup.items():
-            self._run("INSERT INTO setup VALUES (?, ?)", name, content)
-
-    def speakers(self) -> list[SpeakerRow]:
-        return [SpeakerRow(*row) for row in self._run("SELECT id, name, gender FROM speakers ORDER BY id")]
+    def namesakes(self, name: str) -> list[SpeakerRow]:
+        """Whoever has this name, in any case, spacing or Unicode form. Only 0.1.0 let there be more than one."""
+        rows = map(SpeakerRow._make, self._select(f"{_SPEAKERS} WHERE bucket = name_bucket(?)", clean_name(name)))
+        return [row for row in rows if name_key(row.name) == name_key(name)]
 
     def find(self, name: str) -> SpeakerRow | None:
-        rows = self._run("SELECT id, name, gender FROM speakers WHERE name = ?", name)
-        return SpeakerRow(*rows[0]) if rows else None
+        rows = self.namesakes(name)
+        if len(found := [row for row in rows if row.name == clean_name(name)] or rows) > 1:
+            exact = choices(repr(row.name) for row in rows)
+            raise GalleryError(f"{self.path}: {name!r} could be any of {exact}; give the exact name, or merge them")
+        return found[0] if found else None
 
     def get(self, name: str) -> SpeakerRow:
         if (row := self.find(name)) is None:
             enrolled = choices(row.name for row in self.speakers())
-            raise GalleryError(f"{self.path}: nobody called {name!r} is enrolled; the names are {enrolled}")
+            raise NotEnrolledError(f"{self.path}: nobody called {name!r} is enrolled; the names are {enrolled}")
         return row
 
-    def totals(self) -> dict[int, tuple[int, float]]:
-        """Each speaker's number of recordings and seconds of speech."""
-        rows = self._run("SELECT speaker, count(*), sum(seconds) FROM recordings GROUP BY speaker")
-        return {speaker: (count, seconds) for speaker, count, seconds in rows}
-
     def add_speaker(self, name: str) -> int:
-        self._run("INSERT INTO speakers (name) VALUES (?)", name)
-        return self._value("SELECT last_insert_rowid()")
+        self._run("INSERT INTO speakers (name) VALUES ('')")
+        self.update_speaker(SpeakerRow(number := self._value("SELECT last_insert_rowid()"), name, None))
+        return number
 
     def update_speaker(self, row: SpeakerRow) -> None:
-        self._run("UPDATE speakers SET name = ?, gender = ? WHERE id = ?", row.name, row.gender, row.id)
+        """It also tells open galleries to load this person again."""
+        self._run(
+            """UPDATE speakers SET name = ?2, bucket = name_bucket(?2), gender = ?3, ignored = ?4,
+                changed = (SELECT max(revision) FROM state) WHERE id = ?1""",
+            *row[:4],
+        )
 
     def remove_speaker(self, speaker: int) -> None:
         self._run("DELETE FROM speakers WHERE id = ?", speaker)
 
-    def recordings(self, speaker: int) -> list[RecordingRow]:
-        rows = self._run("SELECT digest, seconds, flac FROM recordings WHERE speaker = ? ORDER BY id", speaker)
-        return [RecordingRow(*row) for row in rows]
+    def _recordings(self, condition: str, *values: object) -> list[Recording]:
+        rows = self._select(f"{_RECORDINGS} WHERE {condition} ORDER BY id", *values)
+        try:
+            return [
+                Recording(
+                    number, speaker, float(seconds), added and datetime.fromisoformat(added), source, Kind(kind), digest
+                )
+                for number, speaker, seconds, added, source, kind, digest in rows
+            ]
+        except (TypeError, ValueError) as error:
+            raise self.damage() from error
+
+    def recordings(self, speaker: int | None = None) -> list[Recording]:
+        """One person's or everyone's, oldest first."""
+        return self._recordings("1") if speaker is None else self._recordings("speaker = ?", speaker)
+
+    def later_recordings(self) -> list[Recording]:
+        """Everyone's corrections and learnt clips."""
+        return self._recordings("id IN (SELECT recording FROM origins WHERE kind != 'enrolment')")
+
+    def recording(self, row: SpeakerRow, number: int) -> Recording:
+        theirs = {each.id: each for each in self.recordings(row.id)}
+        if isinstance(number, bool) or number not in list(theirs):
+            valid = choices(map(str, theirs))
+            raise NotEnrolledError(f"{self.path}: {row.name!r} has no recording {number!r}; the ids are {valid}")
+        return theirs[number]
+
+    def copies(self, digest: str) -> list[Recording]:
+        """The recordings with this very audio."""
+        return self._recordings("substr(digest, 1, 2) = substr(?1, 1, 2) AND digest = ?1", digest)
 
     def digests(self) -> dict[str, str]:
         """The digest of every recording, with the name of its speaker."""
         return dict(self._run("SELECT digest, name FROM recordings JOIN speakers ON speaker = speakers.id"))
 
-    def add_recordings(self, speaker: int, recordings: Iterable[RecordingRow]) -> None:
-        self._run("DELETE FROM cache WHERE speaker = ?", speaker)
-        for row in recordings:
-            self._run("INSERT INTO recordings (speaker, digest, seconds, flac) VALUES (?, ?, ?, ?)", speaker, *row)
+    def flac(self, recording: int) -> bytes:
+        if not (rows := self._run("SELECT CAST(flac AS BLOB) FROM recordings WHERE id = ?", recording)):
+            raise NotEnrolledError(f"{self.path}: recording {recording} was removed meanwhile; try again")
+        return rows[0][0] or b""
 
-    def cached(self, key: str) -> dict[int | None, bytes]:
-        return dict(self._run("SELECT speaker, arrays FROM cache WHERE key = ?", key))
+    def add_recording(
+        self, speaker: int, digest: str, seconds: float, flac: bytes, kind: Kind, source: str | None = None
+    ) -> int:
+        columns = "recordings (speaker, digest, seconds, flac)"
+        self._run(f"INSERT INTO {columns} VALUES (?, ?, ?, ?)", speaker, digest, seconds, flac)
+        number, now = self._value("SELECT last_insert_rowid()"), datetime.now(UTC).isoformat(timespec="seconds")
+        source = source and source.encode(errors="backslashreplace").decode()[-_SOURCE_LENGTH:]
+        self._run("INSERT INTO origins (recording, kind, added, source) VALUES (?, ?, ?, ?)", number, kind, now, source)
+        return number
+
+    def move_recording(self, recording: int, speaker: int) -> None:
+        self._run("UPDATE recordings SET speaker = ? WHERE id = ?", speaker, recording)
+
+    def remove_recording(self, recording: int) -> None:
+        self._run("DELETE FROM recordings WHERE id = ?", recording)
+
+    def salvage(self) -> dict[int, int | None]:
+        """The id of every recording that has left a trace, with its speaker's where that can be read."""
+        for path in ("NOT INDEXED", "INDEXED BY recordings_by_speaker"):
+            with suppress(DamageError):
+                return dict(sorted(self._run(f"SELECT id, speaker FROM recordings {path}")))
+        found: dict[int, int | None] = {}
+        for number in range(1, 1 + self._value("SELECT seq FROM sqlite_sequence WHERE name = 'recordings'")):
+            try:
+                found.update(self._run("SELECT id, speaker FROM recordings WHERE id = ?", number))
+            except DamageError:
+                found[number] = None
+        return found
+
+    def cached(self, key: str, speakers: Iterable[int] | None = None) -> list[tuple[int | None, bool, bytes]]:
+        """(speaker, shared, content) for everyone, or for these."""
+        sql = "SELECT speaker, shared, arrays FROM cache WHERE key = ?"
+        if speakers is None:
+            return self._run(sql, key)
+        return [row for speaker in speakers for row in self._run(f"{sql} AND speaker = ?", key, speaker)]
+
+    def cached_of(self, speaker: int) -> dict[str, bytes]:
+        """What owes nothing to anyone else, by key."""
+        return dict(self._run("SELECT key, arrays FROM cache WHERE speaker = ? AND NOT shared", speaker))
 
     def cache(self, key: str, speaker: int | None, arrays: bytes, *, shared: bool) -> None:
         self._run("DELETE FROM cache WHERE key = ? AND speaker IS ?", key, speaker)
         self._run("INSERT INTO cache (key, speaker, shared, arrays) VALUES (?, ?, ?, ?)", key, speaker, shared, arrays)
 
-    def forget_models_except(self, endings: tuple[str, ...]) -> None:
-        """Drop people's models whose keys end otherwise: older plugins made them."""
+    def forget_models_of(self, speaker: int, prefix: str = "") -> None:
+        self._run("DELETE FROM cache WHERE speaker = ?1 AND substr(key, 1, length(?2)) = ?2", speaker, prefix)
+
+    def forget_models_except(self, beginning: str, endings: tuple[str, ...]) -> None:
+        """Drop people's models whose keys begin and end otherwise: older plugins made them."""
         for (key,) in self._run("SELECT DISTINCT key FROM cache WHERE speaker IS NOT NULL"):
-            if not key.endswith(endings):
+            if not (str(key).startswith(beginning) or str(key).endswith(endings)):
                 self._run("DELETE FROM cache WHERE key = ?", key)

@@ -1,40 +1,30 @@
 """`Gallery`: the people who can be named, and the way in for most programs."""
 
-import threading
-import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Real
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
-import numpy as np
-
-from earmark import limits
-from earmark.arrays import Arrays, to_bytes, under
 from earmark.audio.entrance import Audio
-from earmark.audio.flac import to_flac
-from earmark.audio.manifest import gender_word
 from earmark.config.ensemble import Ensemble
-from earmark.config.parts import Member
 from earmark.config.setup import Setup
 from earmark.documents import StrPath
-from earmark.errors import ConfigError, EarmarkError, EarmarkWarning, EnrolmentError, GalleryError, choices
-from earmark.fitting.backgrounds import load_backgrounds
-from earmark.fitting.cache import Cache
-from earmark.fitting.enrolment import enrol
-from earmark.fitting.fit import fit, members_in_use, rule_set
+from earmark.errors import ConfigError, GalleryError, warn
 from earmark.fitting.people import Person
-from earmark.gallery import storage
-from earmark.gallery.database import Database, RecordingRow, SpeakerRow
-from earmark.gallery.enrolment import Enrolment, Judge, Take, as_recordings, read_takes
+from earmark.gallery import editing, storage
+from earmark.gallery.database import Database, Recording
+from earmark.gallery.enrolment import Enrolment, enroll
 from earmark.gallery.export import export
-from earmark.limits import MINIMUM_SECONDS
-from earmark.names import clean_name
+from earmark.gallery.learning import learn
+from earmark.gallery.rebuilding import rebuild
+from earmark.gallery.resident import Resident
+from earmark.gallery.takes import as_recordings
 from earmark.plugin.registry import Registry, default_registry
 from earmark.progress import Progress, silent
 from earmark.result import Result
 from earmark.scoring.identifier import Identifier
-from earmark.scoring.voice_activity import gather_speech
+
+T = TypeVar("T")
 
 
 class Gallery:
@@ -50,8 +40,7 @@ class Gallery:
         self.path, self.registry, self.stranger_rate = database.path, registry, stranger_rate
         self.rules = rules if rules is None or isinstance(rules, str) else Path(rules)
         self.database = database
-        self._ready: tuple[int, Identifier] | None = None
-        self._preparing = threading.Lock()
+        self._resident = Resident(database, registry, self.rules, stranger_rate)
 
     @classmethod
     def create(
@@ -100,16 +89,21 @@ class Gallery:
 
     @property
     def speakers(self) -> list[str]:
-        """The names, in the order of enrolment."""
-        return [row.name for row in self.database.speakers()]
+        """The names that can be answered, in the order of enrolment."""
+        return [row.name for row in self.database.speakers() if not row.ignored]
+
+    @property
+    def ignored(self) -> list[str]:
+        """The names of the voices to ignore."""
+        return [row.name for row in self.database.speakers() if row.ignored]
 
     def people(self) -> list[Person]:
-        """Everyone, with their stated gender and a way to their audio."""
-        return storage.people(self.database)
+        """Everyone, ignored voices too, with their stated gender and a way to their audio."""
+        return storage.people(self.database, self.database.speakers())
 
     def ensemble(self) -> Ensemble:
         """The gallery's config, newly assembled."""
-        return Ensemble(storage.unpack(self.database), self.registry, self.rules)
+        return self._resident.assemble()
 
     def identify(self, audio: Audio, sample_rate: float | None = None) -> Result:
         """Name the one person who speaks in a file, or in samples at `sample_rate`."""
@@ -117,138 +111,82 @@ class Gallery:
 
     def identifier(self, progress: Progress = silent) -> Identifier:
         """The ensemble, ready for the people now enrolled. Call it early to spare the first answer any fitting."""
-        with self._preparing:
-            while True:
-                revision = self.database.revision()
-                if self._ready and self._ready[0] == revision:
-                    return self._ready[1]
-                try:
-                    self._ready = revision, self._prepare(revision, progress)
-                    return self._ready[1]
-                except EarmarkError:
-                    if self.database.revision() == revision:  # else another process removed what was being read
-                        raise
-
-    def _prepare(self, revision: int, progress: Progress) -> Identifier:
-        ensemble, people = self.ensemble(), self.people()
-        if not people:
-            raise GalleryError(f"{self.path}: nobody is enrolled; enrol someone first")
-        cache = storage.GalleryCache(self.database, revision, progress)
-        identifier = fit(ensemble, people, cache, stranger_rate=self.stranger_rate)
-        cache.tidy(ensemble)
-        return identifier
+        return self._resident.identifier(progress)
 
     def enroll(
-        self, name: str, audio: Audio | Sequence[Audio], sample_rate: float | None = None, *, gender: str | None = None
+        self,
+        name: str,
+        audio: Audio | Sequence[Audio],
+        sample_rate: float | None = None,
+        *,
+        gender: str | None = None,
+        force: bool = False,
+        source: str | None = None,
+        ignored: bool = False,
     ) -> Enrolment:
-        """Add a person, or more of their speech. Give 15 to 30 s in all; a new person needs 3 s."""
-        name, ensemble, gender = clean_name(name), self.ensemble(), gender_word(gender)
-        if gender and ensemble.gate and gender not in ensemble.groups:
-            valid = choices(ensemble.gate.plugin.groups)
-            raise GalleryError(f"{name}: the gate knows no gender {gender!r}; choose from {valid}, or leave it out")
-        before = self._state_of(name)
-        row, earlier = before
-        known = [recording.digest for recording in earlier]
-        takes, notes, repeated = read_takes(ensemble.estimator, as_recordings(audio), sample_rate, known)
-        added = sum(take.seconds for take in takes)
-        total = added + sum(recording.seconds for recording in earlier)
-        if total < MINIMUM_SECONDS or not (takes or repeated or gender):
-            needed = "none was added" if earlier else f"a new person needs {MINIMUM_SECONDS:g} s"
-            found = "; ".join([f"{name}: {added:.1f} s of speech was found, and {needed}", *notes[:3]])
-            raise EnrolmentError(f"{found}; give 15 to 30 s of their speech")
+        """Add a person, or more of their speech. Give 15 to 30 s in all; a new person needs 3 s.
 
-        # The slow work comes before the transaction, so that it holds up no other writer.
-        old = storage.audio_of(self.database, row) if row else []
-        person = Person(0, name, gender or (row and row.gender) or None, lambda: old + [take.samples for take in takes])
-        models = self._model_alone(ensemble, person, cache := Cache())
-        notes += self._doubts(ensemble, name, models, takes, old)
-        recordings = [RecordingRow(take.digest, take.seconds, to_flac(take.pcm)) for take in takes]
-        with self.database.change():
-            self._add(name, gender, recordings, cache if self._state_of(name) == before else None)
-        for note in notes:
-            warnings.warn(note, EarmarkWarning, stacklevel=2)
-        return Enrolment(name, added, total, tuple(notes))
+        A recording of another voice, or of two, is left out unless the caller vouches for it with `force`. A short
+        clip that is vouched for is a correction. `source` is listed in place of the file's name. With `ignored`, the
+        voice is one to `ignore`.
+        """
+        options = {"gender": gender, "force": force, "source": source, "ignored": ignored}
+        enrolment = enroll(self._resident, name, as_recordings(audio), sample_rate, **options)  # type: ignore[arg-type]
+        for note in enrolment.warnings:
+            warn(note)
+        return enrolment
 
-    def _state_of(self, name: str) -> tuple[SpeakerRow | None, list[RecordingRow]]:
-        row = self.database.find(name)
-        return row, self.database.recordings(row.id) if row else []
+    def ignore(self, name: str, audio: Audio | Sequence[Audio] | None = None, sample_rate: float | None = None) -> None:
+        """Name nobody for this voice, such as the robot's own. `audio` enrols it first."""
+        if audio is None:
+            self._edit(editing.set_ignored, name, True)
+        else:
+            self.enroll(name, audio, sample_rate, ignored=True)
 
-    def _add(self, name: str, gender: str | None, recordings: list[RecordingRow], models: Cache | None) -> None:
-        row, earlier = self._state_of(name)
-        if row is None:
-            if len(self.database.speakers()) >= limits.SPEAKERS:
-                raise GalleryError(f"{self.path}: it holds the limit of {limits.SPEAKERS} speakers; start another")
-            if sum(recording.seconds for recording in recordings) < MINIMUM_SECONDS:
-                raise EnrolmentError(f"{name} was removed meanwhile; enrol them again with 15 to 30 s of speech")
-            row = SpeakerRow(self.database.add_speaker(name), name, None)
-        self.database.update_speaker(row._replace(gender=gender or row.gender))
-        known = {recording.digest for recording in earlier}
-        self.database.add_recordings(row.id, [recording for recording in recordings if recording.digest not in known])
-        for key, entries in models.entries.items() if models else ():
-            self.database.cache(key, row.id, to_bytes(entries[0]), shared=False)
+    def unignore(self, name: str) -> None:
+        self._edit(editing.set_ignored, name, False)
 
-    def _model_alone(self, ensemble: Ensemble, person: Person, cache: Cache) -> dict[Member, Arrays]:
-        """Fit those of a person's models that later changes to the gallery will not undo."""
-        if ensemble.gate and not ensemble.gate.independent:
-            return {}
-        rules = rule_set(ensemble, storage.GalleryCache(self.database, self.database.revision()))
-        members = [member for member in members_in_use(ensemble, rules) if member.independent]
-        load_backgrounds(ensemble, members, [person], cache)
-        return {member: models[0] for member, models in enrol(ensemble, members, [person], cache).models.items()}
+    def learn(self, audio: Audio, sample_rate: float | None = None, *, source: str | None = None) -> Recording | None:
+        """Keep the first 5 s of a clip as more of its speaker's voice, if it is clear and the name beyond doubt."""
+        return learn(self._resident, audio, sample_rate, source)
 
-    def _doubts(
-        self, ensemble: Ensemble, name: str, own: dict[Member, Arrays], takes: Sequence[Take], old: Sequence[np.ndarray]
-    ) -> list[str]:
-        """Use the person's models to question the recordings."""
-        owners = self.database.digests()
-        doubts = [f"{t.source}: already enrolled as {owners[t.digest]!r}" for t in takes if t.digest in owners]
-        able = [member for member in own if member.plugin.open_set and member.trained(ensemble.calibration_role)]
-        if not able or not takes:
-            return doubts
-        member = max(able, key=lambda member: member.weight)
-        judge = Judge(
-            member, ensemble.calibration, under("parameters.", member.trained(ensemble.calibration_role) or {})
-        )
-        speech = [(take.source, take.speech) for take in takes]
-        if old:
-            speech.append(("what was enrolled before", gather_speech(ensemble.estimator, old)[0]))
-        if odd := judge.odd_one_out(speech, own[member]):
-            doubts.append(f"{odd} does not sound like the rest of {name}'s speech; is it the same person?")
-        if not old:
-            models = storage.GalleryCache(self.database).load(f"model.{member.key}")
-            named = {row.name: models[row.id] for row in self.database.speakers() if row.id in models}
-            if double := judge.double(np.concatenate([take.speech for take in takes]), named):
-                doubts.append(f"{name} sounds like {double!r}, who is already enrolled; are they the same person?")
-        return doubts
+    def unlearn(self, name: str | None = None) -> int:
+        """Erase all that was learnt, of one person or of everyone. Returns the number of clips."""
+        return self._edit(editing.unlearn, name)
+
+    def recordings(self, name: str) -> list[Recording]:
+        """A person's recordings, oldest first."""
+        with self.database.transaction(writing=False):
+            return self.database.recordings(self.database.get(name).id)
+
+    def audio(self, name: str, recording: int) -> bytes:
+        """One of them, as a FLAC file."""
+        with self.database.transaction(writing=False):
+            return self.database.flac(self.database.recording(self.database.get(name), recording).id)
 
     def rename(self, old: str, new: str) -> None:
-        with self.database.change():
-            row, new = self.database.get(clean_name(old)), clean_name(new)
-            if self.database.find(new) not in (None, row):
-                raise GalleryError(f"{self.path}: {new!r} is already enrolled; choose another name")
-            self.database.update_speaker(row._replace(name=new))
+        self._edit(editing.rename, old, new)
 
-    def remove(self, name: str) -> None:
-        """Erase a person's name and audio, and all that was derived from them."""
-        with self.database.change():
-            self.database.remove_speaker(self.database.get(clean_name(name)).id)
-        self._ready = None
+    def merge(self, name: str, into: str) -> None:
+        """Make two people one, who has the name `into` and the recordings of both."""
+        self._edit(editing.merge, name, into)
+
+    def remove(self, name: str, recording: int | None = None) -> None:
+        """Erase a person's name and audio, or one of their recordings, and all that was derived from it."""
+        self._edit(editing.remove, name, recording)
+
+    def _edit(self, edit: Callable[..., T], *arguments: object) -> T:
+        outcome = self.database.apply(lambda: edit(self.database, *arguments))
+        self._resident.let_go()
+        return outcome
 
     def rebuild(self, config: StrPath | None = None, progress: Progress = silent) -> None:
         """Make every model again from the stored audio, under another config if one is given."""
-        setup = storage.unpack(self.database) if config is None else Setup.load(config, self.registry)
-        ensemble, revision, people = Ensemble(setup, self.registry, fetch=True), self.database.revision(), self.people()
-        # In memory first: a config that cannot be fitted must not replace one that works.
-        cache = Cache(progress)
-        if people:
-            fit(ensemble, people, cache)
-        with self.database.change():
-            unchanged = self.database.revision() == revision + 1
-            self.database.replace_setup(self.database.setup() if config is None else storage.pack(setup))
-            for key, entries in cache.entries.items() if unchanged else ():
-                for owner, arrays in entries.items():
-                    self.database.cache(key, owner, to_bytes(arrays), shared=key in cache.shared_keys)
+        rebuild(self.database, self.registry, config, progress)
+        self._resident.clear()
 
-    def export(self, folder: StrPath) -> None:
-        """Write everyone's audio as FLAC, a folder each, with a speakers.csv."""
-        export(self.database, Path(folder).expanduser())
+    def export(self, folder: StrPath) -> list[str]:
+        """Write everyone's audio as FLAC, a folder each, with a speakers.csv. Returns and warns of what is damaged."""
+        for loss in (losses := export(self.database, Path(folder).expanduser())):
+            warn(loss)
+        return losses

@@ -1,11 +1,11 @@
 """How a config, people and their models go into a gallery's file and come out of it."""
 
-from collections.abc import Callable
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-
-from safetensors import SafetensorError
 
 from earmark.arrays import Array, Arrays, from_bytes, to_bytes
 from earmark.audio.flac import from_flac
@@ -14,9 +14,13 @@ from earmark.config.setup import Setup
 from earmark.errors import GalleryError
 from earmark.fitting.cache import Cache
 from earmark.fitting.enrolment import profile_key
-from earmark.fitting.people import Person
-from earmark.gallery.database import Database, SpeakerRow
+from earmark.fitting.people import LaterClip, Person
+from earmark.gallery.database import Database, Kind, Recording, SpeakerRow
+from earmark.gallery.file import DamageError
 from earmark.progress import Progress, silent
+
+VOICEPRINT = "voiceprint."
+"""How the keys of voiceprints begin. They serve any config."""
 
 
 def pack(setup: Setup) -> dict[str, bytes]:
@@ -44,13 +48,52 @@ def unpack(database: Database) -> Setup:
         raise GalleryError(f"{database.path}: its config is damaged; `earmark rebuild --config` replaces it") from error
 
 
-def audio_of(database: Database, row: SpeakerRow) -> list[Array]:
-    source = f"{database.path}: a recording of {row.name!r}"
-    return [from_flac(recording.flac, source) for recording in database.recordings(row.id)]
+def samples_of(database: Database, row: SpeakerRow, recording: Recording) -> Array:
+    return from_flac(database.flac(recording.id), f"{database.path}: recording {recording.id} of {row.name!r}")
 
 
-def people(database: Database) -> list[Person]:
-    return [Person(*row, partial(audio_of, database, row)) for row in database.speakers()]
+def enrolled_audio(database: Database, row: SpeakerRow) -> list[Array]:
+    return [samples_of(database, row, each) for each in database.recordings(row.id) if each.kind is Kind.ENROLMENT]
+
+
+def later_clips(database: Database, row: SpeakerRow, recordings: Iterable[Recording]) -> list[LaterClip]:
+    return [
+        LaterClip(each.digest, each.seconds, each.kind is Kind.LEARNT, partial(samples_of, database, row, each))
+        for each in recordings
+        if each.kind is not Kind.ENROLMENT
+    ]
+
+
+def people(database: Database, rows: Sequence[SpeakerRow]) -> list[Person]:
+    later = defaultdict(list)
+    for recording in database.recordings(rows[0].id) if len(rows) == 1 else database.later_recordings():
+        later[recording.speaker_id].append(recording)
+
+    def person(row: SpeakerRow) -> Person:
+        clips = later_clips(database, row, later[row.id]) if row.id in later else ()
+        return Person(row.id, row.name, row.gender, partial(enrolled_audio, database, row), clips, bool(row.ignored))
+
+    return list(map(person, rows))
+
+
+def seal(arrays: Arrays) -> bytes:
+    """With a checksum, since neither SQLite nor safetensors would notice a changed number."""
+    content = to_bytes(arrays)
+    return content + zlib.crc32(content).to_bytes(4)
+
+
+def unseal(sealed: object) -> Arrays | None:
+    """None for what is damaged, so that it is made again."""
+    if isinstance(sealed, bytes) and sealed[:-4] and zlib.crc32(sealed[:-4]).to_bytes(4) == sealed[-4:]:
+        return from_bytes(sealed[:-4])
+    return None
+
+
+def own_entries(database: Database, speaker: int) -> dict[str, Arrays]:
+    """What is cached of one person alone, as far as it can be read."""
+    with suppress(DamageError):
+        return {key: arrays for key, sealed in database.cached_of(speaker).items() if (arrays := unseal(sealed))}
+    return {}
 
 
 class GalleryCache(Cache):
@@ -61,21 +104,28 @@ class GalleryCache(Cache):
         self._database, self._revision = database, revision
 
     def load(self, key: str) -> dict[int | None, Arrays]:
-        found = super().load(key)
-        for owner, data in self._database.cached(key).items():
-            with suppress(SafetensorError):  # a damaged model is made again
-                found[owner] = from_bytes(data)
-        return found
+        return super().load(key) | self._read(key)[0]
+
+    def _read(self, key: str, speakers: Iterable[int] | None = None) -> tuple[dict[int | None, Arrays], bool]:
+        """The entries of everyone or of these, and whether any is shared."""
+        try:
+            rows = self._database.cached(key, speakers)
+        except DamageError:
+            if self._revision is not None:
+                self._database.heal()
+            return {}, False
+        found = {owner: arrays for owner, _, sealed in rows if (arrays := unseal(sealed)) is not None}
+        return found, any(shared for _, shared, _ in rows)
 
     def save(self, key: str, owner: int | None, arrays: Arrays, *, shared: bool) -> None:
         super().save(key, owner, arrays, shared=shared)
-        self._write(lambda: self._database.cache(key, owner, to_bytes(arrays), shared=shared))
+        self._write(lambda: self._database.cache(key, owner, seal(arrays), shared=shared))
 
     def tidy(self, ensemble: Ensemble) -> None:
         """If models had to be made, drop those that they replace."""
         keys = profile_key(ensemble), *(member.key for member in ensemble.members)
         if self.entries:
-            self._write(lambda: self._database.forget_models_except(keys))
+            self._write(lambda: self._database.forget_models_except(VOICEPRINT, keys))
 
     def _write(self, write: Callable[[], None]) -> None:
         if self._revision is None:

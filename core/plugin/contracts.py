@@ -157,6 +157,18 @@ class Classifier(Learner):
     def score(self, probe: Probe, models: Arrays) -> Array:
         """(speakers,), in the order given to `combine`. Higher is likelier; average over frames, do not sum."""
 
+    def adapt(self, model: Arrays, features: Sequence[Array], shares: Array) -> Arrays:
+        """Optional: a person's model, moved towards the features of clips in which they were heard later.
+
+        Each clip has its share of the result, and the model keeps what they leave of one. Without this method, a
+        correction enrols the person again and nothing is learnt from answers.
+        """
+        raise NotImplementedError
+
+    @property
+    def adapts(self) -> bool:
+        return type(self).adapt is not Classifier.adapt and not self.fits_gallery
+
     def compare(self, first: Array, second: Array) -> Array | None:
         """Optional: (n, width) and (m, width) vectors -> (n, m) scores, for comparing voices without enrolment."""
         return None

@@ -64,6 +64,8 @@ class Identifier:
     weighting: Weighting
     adaptation: Adaptation
     stranger_rate: float
+    ignored: frozenset[str] = frozenset()
+    """Those of the `names` that are recognised only so that nobody is named for them."""
 
     @cached_property
     def threshold(self) -> float:
@@ -153,12 +155,12 @@ class Identifier:
         names = [self.names[speaker] for speaker in verdict.ranking.tolist()]
         candidates = list(map(Candidate, names, verdict.probabilities[verdict.ranking].tolist()))
         confidence = candidates[0].probability
-        named = self.accepts(confidence)
+        reason = (Reason.IGNORED if names[0] in self.ignored else None) if self.accepts(confidence) else Reason.UNKNOWN
         picks = verdict.eligible[heard.scores[:, verdict.eligible].argmax(1)].tolist()
         votes = zip(members, picks, heard.amounts.tolist(), verdict.weights.round(6).tolist(), strict=True)
         return Result(
-            speaker=names[0] if named else None,
-            reason=None if named else Reason.UNKNOWN,
+            speaker=None if reason else names[0],
+            reason=reason,
             confidence=confidence,
             candidates=candidates,
             conditions=verdict.conditions,

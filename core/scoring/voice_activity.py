@@ -1,6 +1,6 @@
 """Voice activity detection: finding the speech in a clip, with whichever condition estimator the config names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,8 +57,13 @@ def find_speech(estimator: ConditionEstimator, clip: Clip, pause: Clip | None = 
     return Speech(clip, seconds, presence, snr_db, signature, bandwidth(clip.spectrum))
 
 
-def gather_speech(estimator: ConditionEstimator, recordings: Iterable[Array]) -> tuple[Array, float]:
-    """All that is surely speech in these 16 kHz recordings, joined at one level, and its seconds."""
+def sure_speech(estimator: ConditionEstimator, recordings: Iterable[Array]) -> Iterator[Speech]:
+    """All that is surely speech in these 16 kHz recordings, block by block."""
     found = (find_speech(estimator, Clip(block)) for each in recordings for block in blocks(each, SAMPLE_RATE))
-    sure = [(s.clip.samples, s.seconds) for s in found if isinstance(s, Speech) and s.presence > _SURE]
+    return (speech for speech in found if isinstance(speech, Speech) and speech.presence > _SURE)
+
+
+def gather_speech(estimator: ConditionEstimator, recordings: Iterable[Array]) -> tuple[Array, float]:
+    """The same joined at one level, and its seconds."""
+    sure = [(speech.clip.samples, speech.seconds) for speech in sure_speech(estimator, recordings)]
     return np.concatenate([np.zeros(0, np.float32), *(samples for samples, _ in sure)]), sum(s for _, s in sure)

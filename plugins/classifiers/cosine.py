@@ -46,15 +46,23 @@ class Cosine(Classifier):
         clean_cuts = voice.cuts(seconds=_CLEAN_SECONDS, count=math.ceil(voice.clip.seconds / _CLEAN_SECONDS))
         degraded_cuts = voice.cuts(count=self.options.cuts, degraded=True)
         clean, degraded = (unit(np.array(self.feature.batch(cuts))) for cuts in (clean_cuts, degraded_cuts))
-        model = {"centre": (1 - _DEGRADED_SHARE) * clean.mean(0) + _DEGRADED_SHARE * degraded.mean(0)}
+        model = self._model((1 - _DEGRADED_SHARE) * clean.mean(0) + _DEGRADED_SHARE * degraded.mean(0))
         return model if self.background else model | {"cuts": np.vstack([clean, degraded]).astype(np.float16)}
 
+    def adapt(self, model: Arrays, features: Sequence[Array], shares: Array) -> Arrays:
+        centre = (1 - shares.sum()) * model["centre"] + shares @ unit(np.array(features))
+        return model | self._model(centre.astype(np.float32))
+
+    def _model(self, centre: Array) -> Arrays:
+        """In a corpus's space, each speaker is placed once, and not again whenever another one changes."""
+        return {"centre": centre} | (_placed(centre, self.background) if self.background else {})
+
     def combine(self, models: Sequence[Arrays]) -> Arrays:
+        if space := self.background:
+            return space | {key: np.array([model[key] for model in models]) for key in ("directions", "cohort_scores")}
         centres = np.array([model["centre"] for model in models])
-        cuts = (model["cuts"] for model in models[:_MOST_WHITENERS])
-        space = self.background or _fit_space(centres, list(cuts), self.options.shrinkage)
-        directions = _directions(centres, space)
-        return space | {"directions": directions, "cohort_scores": _cohort_scores(directions, space)}
+        space = _fit_space(centres, [model["cuts"] for model in models[:_MOST_WHITENERS]], self.options.shrinkage)
+        return space | _placed(centres, space)
 
     def score(self, probe: Probe, models: Arrays) -> Array:
         direction = _directions(unit(probe.features), models)
@@ -74,6 +82,11 @@ def _fit_space(centres: Array, embeddings: Sequence[Array], shrinkage: float) ->
     shrunk = (1 - shrinkage) * variances / (variances.mean() + 1e-12) + shrinkage
     # The mean of a few voices is nearly a voice itself, so only part of it is taken for what all share.
     return {"origin": centres.sum(0) / (len(centres) + 4), "whitening": (axes / np.sqrt(shrunk)).astype(np.float32)}
+
+
+def _placed(centres: Array, space: Arrays) -> Arrays:
+    directions = _directions(centres, space)
+    return {"directions": directions, "cohort_scores": np.asarray(_cohort_scores(directions, space))}
 
 
 def _directions(embeddings: Array, space: Arrays) -> Array:

@@ -1,0 +1,62 @@
+"""Voices without a gallery: whether two recordings are one person, and the embedding of one."""
+
+from dataclasses import asdict, dataclass
+from numbers import Real
+from typing import Any
+
+from earmark.arrays import Array, sigmoid, unit
+from earmark.audio.clip import Clip
+from earmark.audio.entrance import Audio, blocks, describe
+from earmark.errors import AudioError, ConfigError
+from earmark.fitting.pairs import pair_scorer
+from earmark.gallery.voiceprints import Voiceprint, log_ratio, pieces, pooled
+from earmark.limits import FALSE_ACCEPT_RATE
+from earmark.plugin.registry import default_registry
+from earmark.scoring.decision import log_ratio_threshold
+from earmark.scoring.voice_activity import Speech, find_speech
+
+_PIECE_SECONDS = 8.0  # the longest clips of the calibration trials
+
+
+@dataclass(frozen=True)
+class Comparison:
+    same: bool
+    """Whether the ratio passes the threshold of the false-accept rate."""
+    probability: float
+    """That they are one person, if that was as likely as not beforehand."""
+    log_ratio: float
+    """The natural log of the likelihood ratio of "one person" against "two, perhaps in the same room"."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def compare(
+    first: Audio, second: Audio, sample_rate: float | None = None, *, false_accept_rate: float = FALSE_ACCEPT_RATE
+) -> Comparison:
+    """Whether one person speaks in both. At most `false_accept_rate` of the pairs of two people are called the same."""
+    if isinstance(false_accept_rate, bool) or not (isinstance(false_accept_rate, Real) and 0 <= false_accept_rate <= 1):
+        raise ConfigError(f"false_accept_rate must be from 0 to 1, such as 0.01 for 1%, not {false_accept_rate!r}")
+    voices = voiceprint(first, sample_rate, "the first audio"), voiceprint(second, sample_rate, "the second audio")
+    ratio = log_ratio(pair_scorer(default_registry()), *voices)
+    return Comparison(ratio > log_ratio_threshold(false_accept_rate), float(sigmoid(ratio)), ratio)
+
+
+def embed(audio: Audio, sample_rate: float | None = None) -> Array:
+    """A float32 unit vector for the voice in a recording. Only vectors of one `embedding_version` can be compared."""
+    return unit(voiceprint(audio, sample_rate).vector)
+
+
+def embedding_version() -> str:
+    """Names the model behind `embed`. Store it beside the vectors."""
+    return pair_scorer(default_registry()).version
+
+
+def voiceprint(audio: Audio, sample_rate: float | None, unnamed: str | None = None) -> Voiceprint:
+    """Of all the speech in a recording, which is read block by block."""
+    scorer = pair_scorer(default_registry())
+    found = (find_speech(scorer.estimator, Clip(block)) for block in blocks(audio, sample_rate))
+    prints = [piece for each in found if isinstance(each, Speech) for piece in pieces(scorer, [each], _PIECE_SECONDS)]
+    if not prints:
+        raise AudioError(f"{describe(audio, unnamed)}: no speech was found; give a second or more of one voice")
+    return pooled(prints)

@@ -1,0 +1,40 @@
+"""Learning from answers that are beyond doubt."""
+
+import numpy as np
+
+from earmark.audio.encoded import name_of
+from earmark.audio.entrance import Audio, blocks, describe
+from earmark.errors import GalleryError
+from earmark.gallery.addition import Addition
+from earmark.gallery.database import Kind, Recording
+from earmark.gallery.editing import MOST_LEARNT
+from earmark.gallery.resident import Resident
+from earmark.gallery.takes import Take
+from earmark.scoring.decision import confidence_threshold
+
+_STRANGER_RATE = 0.001
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 1.0, 5.0
+_LEAST_SNR_DB = 10  # a noisier clip would teach the noise, or the television
+
+
+def learn(resident: Resident, audio: Audio, sample_rate: float | None, source: str | None) -> Recording | None:
+    """A clip is judged by what people vouched for, never by what was learnt, so one mistake cannot invite the next."""
+    database, judge = resident.database, resident.identifier(learnt=False)
+    if not any(member.plugin.adapts for member in judge.models):
+        raise GalleryError(f"{database.path}: no member of its config can learn from a clip; `default` can")
+    samples = next(blocks(audio, sample_rate, _LONGEST_SECONDS))
+    if not np.any(samples):
+        return None
+    take = Take.of(judge.ensemble.estimator, samples, describe(audio), source or name_of(audio))
+    if take.seconds < _SHORTEST_SECONDS or database.copies(take.digest):
+        return None
+    result = judge.decide(judge.score(take.speech[0]))
+    sure = result.confidence > confidence_threshold(_STRANGER_RATE, len(judge.names))
+    if not (result.speaker and sure and result.conditions.snr_db >= _LEAST_SNR_DB):
+        return None
+    if (row := database.find(result.speaker)) is None:
+        return None
+    earlier = database.recordings(row.id)
+    oldest = [each for each in earlier if each.kind is Kind.LEARNT][: 1 - MOST_LEARNT]
+    ids = Addition(database, row.name, row, earlier, [take], Kind.LEARNT, dropped=oldest).commit(resident.ensemble())
+    return next((each for each in database.recordings(row.id) if each.id in ids), None)

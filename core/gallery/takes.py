@@ -1,0 +1,92 @@
+"""Reading the recordings that are offered to a gallery, into the form in which it keeps them."""
+
+import hashlib
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from earmark.arrays import Array
+from earmark.audio.encoded import is_encoded, name_of
+from earmark.audio.entrance import Audio, blocks, describe
+from earmark.audio.spectrum import to_samples
+from earmark.plugin.contracts import ConditionEstimator
+from earmark.scoring.voice_activity import Speech, sure_speech
+
+LONGEST_MINUTES = 10  # of one recording; the rest would add nothing to a model
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    """One recording, with the speech that was found in it."""
+
+    label: str
+    """What messages call it."""
+    source: str | None
+    pcm: Array
+    speech: Sequence[Speech]
+
+    @classmethod
+    def of(cls, estimator: ConditionEstimator, samples: Array, label: str, source: str | None) -> "Take":
+        pcm = to_pcm(samples)
+        return cls(label, source, pcm, list(sure_speech(estimator, [from_pcm(pcm)])))
+
+    @cached_property
+    def digest(self) -> str:
+        return recording_digest(self.pcm)
+
+    @property
+    def seconds(self) -> float:
+        return sum(each.seconds for each in self.speech)
+
+
+def from_pcm(pcm: Array) -> Array:
+    return pcm / np.float32(32768)
+
+
+def to_pcm(samples: Array) -> Array:
+    """16-bit samples, scaled by a power of two to fill the range: 16-bit audio at 16 kHz loses nothing."""
+    peak = max(float(samples.max(initial=0)), -float(samples.min(initial=0)) * 32767 / 32768)
+    scaled = np.ldexp(samples, 15 - math.frexp(peak)[1])
+    return scaled.round(out=scaled).clip(-32768, 32767, out=scaled).astype(np.int16)
+
+
+def recording_digest(pcm: Array) -> str:
+    return hashlib.sha256(pcm.tobytes()).hexdigest()[:32]
+
+
+def as_recordings(audio: Audio | Sequence[Audio]) -> Sequence[Audio]:
+    """Files or arrays in a list are several recordings; numbers, or lists of them, are one."""
+    if isinstance(audio, Iterator | set) and not is_encoded(audio):  # a file object iterates over its lines
+        audio = list(audio)
+    if isinstance(audio, list | tuple) and all(is_encoded(e) or getattr(e, "ndim", 0) for e in audio):
+        return audio
+    return [audio]  # type: ignore[list-item]
+
+
+def read_takes(
+    estimator: ConditionEstimator,
+    recordings: Sequence[Audio],
+    sample_rate: float | None,
+    known: Collection[str],
+    source: str | None = None,
+) -> tuple[list[Take], list[str], bool]:
+    """The recordings worth keeping, a note on each that is not, and whether any is among the `known` digests."""
+    takes: dict[str, Take] = {}
+    notes, repeated = [], False
+    for number, recording in enumerate(recordings, 1):
+        label = describe(recording, f"recording {number}" if len(recordings) > 1 else source or "the audio")
+        samples = next(blocks(recording, sample_rate, 60 * LONGEST_MINUTES))
+        take = Take.of(estimator, samples, label, source or name_of(recording))
+        if len(samples) == to_samples(60 * LONGEST_MINUTES):
+            notes.append(f"{label}: only its first {LONGEST_MINUTES} minutes are used")
+        repeated |= take.digest in known
+        if take.digest in known or take.digest in takes:
+            notes.append(f"{label}: the same recording was given twice, so it counts once")
+        elif not take.seconds:
+            notes.append(f"{label}: no speech was found, so it was skipped")
+        else:
+            takes[take.digest] = take
+    return list(takes.values()), notes, repeated

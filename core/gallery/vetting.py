@@ -1,0 +1,111 @@
+"""Which of the recordings offered under a name are let in, given the voices that the gallery knows."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from earmark.arrays import Arrays
+from earmark.errors import AudioError, GalleryError
+from earmark.fitting.pairs import pair_scorer
+from earmark.fitting.people import spread
+from earmark.gallery import screening, storage
+from earmark.gallery.database import Kind, SpeakerRow
+from earmark.gallery.resident import Resident
+from earmark.gallery.takes import Take
+from earmark.gallery.voiceprints import Voiceprint, log_ratio, pieces, pooled
+from earmark.scoring.voice_activity import Speech, sure_speech
+
+_MOST_RECORDINGS = 20  # behind a voiceprint that has to be made again
+_MOST_CAUGHT_UP = 20  # other people's missing voiceprints that one enrolment waits for
+
+
+class Vetting:
+    """`row` is None for a new person."""
+
+    def __init__(self, resident: Resident, name: str, row: SpeakerRow | None) -> None:
+        self._resident, self._database, self._name, self._row = resident, resident.database, name, row
+        self._scorer = pair_scorer(resident.registry)
+        self.key = storage.VOICEPRINT + self._scorer.version
+        self._pieces: dict[Take, list[Voiceprint]] = {}
+
+    def _pieces_in(self, speech: Sequence[Speech]) -> list[Voiceprint]:
+        return pieces(self._scorer, speech, screening.PIECE_SECONDS, screening.MOST_PIECES)
+
+    def _pieces_of(self, take: Take) -> list[Voiceprint]:
+        if take not in self._pieces:
+            self._pieces[take] = self._pieces_in(take.speech)
+        return self._pieces[take]
+
+    def _voice_of(self, take: Take) -> Voiceprint:
+        return pooled(self._pieces_of(take))
+
+    def _from_audio(self, row: SpeakerRow) -> Voiceprint | None:
+        found = []
+        vouched = [each for each in self._database.recordings(row.id) if each.kind is not Kind.LEARNT]
+        for recording in spread(vouched, _MOST_RECORDINGS):
+            samples = storage.samples_of(self._database, row, recording)
+            found += self._pieces_in(list(sure_speech(self._scorer.estimator, [samples])))
+        return pooled(found) if found else None
+
+    @cached_property
+    def _known(self) -> Voiceprint | None:
+        if self._row is None:
+            return None
+        stored = storage.own_entries(self._database, self._row.id).get(self.key)
+        return Voiceprint.from_arrays(stored) if stored else self._from_audio(self._row)
+
+    @cached_property
+    def _others(self) -> dict[str, Arrays]:
+        """Everyone else's voiceprint, by name."""
+        with self._resident.snapshot() as (people, cache):
+            stored = cache.load(self.key)
+            others = [person for person in people if person.name != self._name]
+            for person in [person for person in others if person.id not in stored][:_MOST_CAUGHT_UP]:
+                with suppress(AudioError, GalleryError):  # damage to their audio need not stop this person
+                    if voice := self._from_audio(SpeakerRow(person.id, person.name, person.gender)):
+                        stored[person.id] = voice.to_arrays()
+                        cache.save(self.key, person.id, stored[person.id], shared=False)
+        return {person.name: stored[person.id] for person in others if person.id in stored}
+
+    def refusals(self, takes: Sequence[Take]) -> dict[Take, str]:
+        """The recordings to leave out, each with the reason."""
+        mixed = [take for take in takes if screening.holds_two_voices(self._scorer, self._pieces_of(take))]
+        reasons = dict.fromkeys(mixed, "it seems to hold more than one voice")
+        voices = {take: self._voice_of(take) for take in takes if take not in reasons}
+        rest = "the rest of " * (self._known is None)
+        for take in screening.other_voices(self._scorer, voices, self._known):
+            reasons[take] = f"it does not sound like {rest}{self._name}'s speech"
+        for take, voice in voices.items():
+            if self._known and log_ratio(self._scorer, voice, self._known) < 0 and (twin := self._twin(voice)):
+                reasons[take] = f"it sounds like {twin!r}, not like {self._name}"
+        return reasons
+
+    def _twin(self, voice: Voiceprint) -> str | None:
+        return screening.twin(self._scorer, voice, self._others)
+
+    def doubts(self, takes: Sequence[Take], *, vouched: bool) -> list[str]:
+        """About recordings that are let in."""
+        copies = [
+            (take, self._database.speaker(each.speaker_id))
+            for take in takes
+            for each in self._database.copies(take.digest)
+        ]
+        doubts = [
+            f"{take.label}: already enrolled as {row.name!r}" for take, row in copies if row and row.name != self._name
+        ]
+        for take in [] if vouched else takes[:_MOST_RECORDINGS]:
+            rest = self._known or self.voiceprint([other for other in takes if other is not take])
+            if rest and screening.is_doubtful(self._scorer, self._voice_of(take), rest, len(takes)):
+                doubts.append(
+                    f"{take.label} is not much like {self._name}'s other speech; if it is someone else, remove it"
+                )
+        if self._row is None and not copies and (voice := self.voiceprint(takes)) and (twin := self._twin(voice)):
+            doubts.append(
+                f"{self._name} sounds like {twin!r}, who is already enrolled; if they are one person, merge them"
+            )
+        return doubts
+
+    def voiceprint(self, takes: Sequence[Take]) -> Voiceprint | None:
+        """The person's, once these are added."""
+        prints = [*filter(None, [self._known]), *(piece for take in takes for piece in self._pieces_of(take))]
+        return pooled(prints) if prints else None
