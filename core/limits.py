@@ -15,3 +15,16 @@ CONFIG_DEPTH = 16  # files that extend one another
 RULE_FILES = 64
 RULE_TERMS = 9  # of one fuzzy variable
 TABLE_BYTES = 256 * 1024**2  # of one CSV or RTTM file
+
+# Of the service.
+UPLOAD_BYTES = 32 * 1024**2
+UPLOAD_MINUTES = 10
+UPLOADS = 32  # at once
+STREAMS = 64  # WebSockets at once, and as many Wyoming connections
+CONNECTIONS = 512
+MESSAGE_BYTES = 1024**2  # of one WebSocket message
+COMMAND_BYTES = 4 * 1024**2  # of one Wyoming event, and of a command's audio that is heard
+IDLE_SECONDS = 60  # for an upload to arrive, or a stream's next message
+RECENT_ANSWERS = 50
+ANSWER_SECONDS = 30  # of the audio that is kept with an answer
+TOKEN_LENGTH = 16  # at least

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from earmark.cli import catalogue, demo, diarisation, evaluate, identify, learn, people, rules
+from earmark.cli import catalogue, demo, diarisation, evaluate, identify, learn, people, rules, serve
 from earmark.cli.console import say, set_output
 from earmark.errors import EarmarkError, EarmarkWarning
 
@@ -25,6 +25,7 @@ for command in (
     identify.identify,
     *(people.speakers, people.remove, people.rename, people.rebuild, people.export),
     *(diarisation.label, diarisation.listen),
+    serve.serve,
     *(evaluate.evaluate, learn.tune, learn.train),
     *(catalogue.plugins, catalogue.config),
 ):

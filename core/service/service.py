@@ -1,0 +1,81 @@
+"""What HTTP, the streams and Wyoming share: one gallery, its recent answers, and the threads that work on them."""
+
+import io
+from contextlib import suppress
+from functools import lru_cache
+
+from earmark import limits
+from earmark.arrays import Array
+from earmark.audio.encoded import AudioFile
+from earmark.audio.flac import to_flac
+from earmark.errors import EarmarkError, GalleryError, NotEnrolledError, collected_warnings
+from earmark.gallery.gallery import Gallery
+from earmark.result import Reason, Result
+from earmark.scoring.explanation import Explainer
+from earmark.service.answers import Answer, Answers, Correction, Source
+from earmark.service.capacity import Lane, Quota
+
+
+class Service:
+    """Its methods block, so they are called through a lane: those that change the gallery, through `changing`."""
+
+    def __init__(self, gallery: Gallery, recent: int = limits.RECENT_ANSWERS) -> None:
+        self.gallery, self._answers = gallery, Answers(recent)
+        self.uploads, self.streams = Quota(limits.UPLOADS, "uploads"), Quota(limits.STREAMS, "streams")
+        self.answering, self.listening, self.changing = Lane(2), Lane(2), Lane(1)
+        self._explainer = lru_cache(maxsize=1)(Explainer)
+
+    def close(self) -> None:
+        for lane in (self.answering, self.listening, self.changing):
+            lane.close()
+
+    def explainer(self) -> Explainer:
+        identifier = self.gallery.identifier()
+        return self._explainer(identifier.rules, identifier.threshold)
+
+    def remember(self, result: Result, source: Source, samples: Array) -> Answer | None:
+        """Keep an answer, unless there was no speech to correct."""
+        if result.reason in (Reason.NO_SPEECH, Reason.TOO_SHORT):
+            return None
+        return self._answers.add(result, source, samples, self.explainer() if result.candidates else None)
+
+    def answers(self) -> Answers:
+        """None of them mentions a person who has been removed or renamed, here or by another program."""
+        kept, enrolled = self._answers.latest(), {*self.gallery.speakers, *self.gallery.ignored}
+        self._answers.forget([answer for answer in kept if answer.names - enrolled])
+        return self._answers
+
+    def remove(self, name: str, recording: int | None = None) -> None:
+        self.gallery.remove(name, recording=recording)
+        self.answers()  # which forgets the person now, not at the next request
+
+    def correct(self, answer_id: str, name: str | None) -> Answer:
+        """Enrol the answer's audio under `name`, in place of any earlier correction. None only takes that back."""
+        answer = self.answers().get(answer_id)
+        earlier, correction = answer.correction, None
+        if name is not None:  # first, so that a refusal leaves the earlier correction standing
+            audio = AudioFile(io.BytesIO(to_flac(answer.pcm)), "a corrected answer")
+            with collected_warnings():  # the caller vouches for it
+                enrolment = self.gallery.enroll(name, audio, force=True)
+            if earlier and earlier.name == enrolment.name and not enrolment.recordings:
+                return answer
+            correction = Correction(enrolment.name, enrolment.recordings)
+        try:
+            self._take_back(earlier)
+        except GalleryError:  # one clip must not stay under two names
+            self._take_back(correction)
+            raise
+        answer.correction = correction
+        return answer
+
+    def _take_back(self, correction: Correction | None) -> None:
+        if correction is None:
+            return
+        with suppress(NotEnrolledError):  # it was removed by hand
+            for recording in correction.recordings:
+                is_all = [each.id for each in self.gallery.recordings(correction.name)] == [recording]
+                self.gallery.remove(correction.name, None if is_all else recording)
+
+    def message(self, error: EarmarkError) -> str:
+        """An error as a client may see it: where the gallery lies is not its business."""
+        return str(error).removeprefix(f"{self.gallery.path}: ")
