@@ -46,7 +46,8 @@ def test_explain(run, gallery):
     assert f"male {result.gate['male']:.2f} (soft)" in out
     assert "IF snr_db is very_high AND seconds is" in out
     for member, vote in result.votes.items():
-        assert [member, f"{vote.weight:.2f}", "john"] in [line.split() for line in out.splitlines()]
+        choice = ["john"] if vote.weight else []
+        assert [member, f"{vote.weight:.2f}", *choice] in [line.split() for line in out.splitlines()]
 
 
 def test_enrol_from_a_folder_then_list_rename_and_remove(run, tmp_path):

@@ -34,7 +34,7 @@ def load(tmp_path, text):
         ('fusion = "sum"', "members: this key is missing"),
         ("stranger_rate = 5\n" + MINIMAL, "stranger_rate: .*equal to 1"),
         ("format = 2\n" + MINIMAL, "format: "),
-        ('rules = "nowhere"\n' + MINIMAL, "rules: .*default, paper"),
+        ('rules = "nowhere"\n' + MINIMAL, "rules: .*default, fixed-microphone, paper"),
         ('background = "nowhere"\n' + MINIMAL, "background: no models"),
         ('extends = "papre"', "extends: .*default, neural, paper"),
         ('extends = "paper"\nnoise = "rain"', "noise: .*pink, street, white"),
@@ -57,7 +57,7 @@ def test_a_config_as_people_type_it(tmp_path):
 
 def test_an_inherited_member_can_be_changed_or_dropped(tmp_path):
     assert load(tmp_path, 'extends = "default"\nmembers.gfcc.weight = 0.6').weights["gfcc"] == 0.6
-    assert list(load(tmp_path, 'extends = "default"\nmembers.gfcc = false').weights) == ["voice"]
+    assert list(load(tmp_path, 'extends = "default"\nmembers.gfcc = false').weights) == ["voice", "noisy"]
 
 
 def test_an_estimator_that_the_rules_cannot_read_is_refused_at_once(tmp_path):

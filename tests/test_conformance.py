@@ -11,6 +11,7 @@ import pytest
 
 import earmark
 from earmark.plugin.contracts import KINDS
+from earmark.plugins.calibrations.logistic import Logistic
 from earmark.plugins.conditions.scene import SceneEstimator
 from earmark.plugins.features.cepstra import MFCC
 from earmark.plugins.fusion.scores import WeightedScore
@@ -137,6 +138,10 @@ FAULTS = [
     ("follows_speaker_order", altered(WeightedScore, "combine", lambda fused, *_: np.sort(fused))),
     ("ignores_member_order", altered(WeightedScore, "combine", lambda fused, scores, _: fused + scores[0])),
     ("is_thread_safe", racy(WeightedScore, "combine")),
+    ("lowers_the_cost", altered(Logistic, "log_ratios", lambda found, *_: found / np.log(10) - 1)),
+    ("follows_speaker_order", altered(Logistic, "log_ratios", lambda found, *_: np.sort(found))),
+    ("takes_any_quality", altered(Logistic, "log_ratios", lambda found, _, q, __: found + np.log(q.bandwidth))),
+    ("is_thread_safe", racy(Logistic, "log_ratios")),
     ("gives_probabilities", altered(LinearGate, "probabilities", lambda found, _: 2 * found)),
     ("tells_the_groups_apart", altered(LinearGate, "probabilities", lambda found, _: found[::-1])),
     ("tells_the_groups_apart", altered(LinearGate, "probabilities", lambda *_: np.array([0.5, 0.5]))),

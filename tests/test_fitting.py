@@ -133,6 +133,7 @@ def test_every_trained_file_is_in_a_manifest():
     for folder in (path for path in TRAINED.iterdir() if not path.name.startswith("_")):
         listed = tomllib.loads((folder / "manifest.toml").read_text(encoding="utf-8"))["files"]
         assert {path.stem for path in folder.iterdir()} == {"manifest", *listed}
+    assert sum(path.stat().st_size for path in TRAINED.glob("*/*")) < 10e6
 
 
 def test_a_background_folder_without_a_manifest_is_read_by_its_file_names(tmp_path):

@@ -10,6 +10,7 @@ from conftest import NAMES, recording, speech
 
 import earmark
 from earmark import ConfigError, PluginError, Registry
+from earmark.plugin.contracts import KINDS
 from earmark.plugin.guard import checked_arrays
 from earmark.plugin.registry import default_registry
 
@@ -220,7 +221,8 @@ def raises(*_):
 @pytest.mark.parametrize(
     ("kind", "name", "method"),
     [
-        ("feature", "gfcc", "extract"),
+        ("feature", "voice", "extract"),
+        ("calibration", "logistic", "log_ratios"),
         ("classifier", "cosine", "score"),
         ("gate", "linear", "probabilities"),
         ("fusion", "weighted-score", "combine"),
@@ -249,7 +251,7 @@ def test_plugins_command_lists_packages_options_and_failures(install, run):
     assert ["feature", "bands", "acme", "2.5", "width"] in [line.split() for line in output.splitlines()]
     assert "mine (broken) failed to load: ModuleNotFoundError" in output
     listing = json.loads(run("plugins", "--json")[1])
-    assert {"feature", "classifier", "fusion", "gate", "conditions"} == {each["kind"] for each in listing["plugins"]}
+    assert {kind.kind for kind in KINDS} == {each["kind"] for each in listing["plugins"]}
     assert len(listing["problems"]) == 1
 
 

@@ -42,8 +42,12 @@ MISTAKES = {
     ),
     "snr term": ("high.long", "loud.long", "rules: unknown snr_db term 'loud'; choose from high, low"),
     "seconds term": ("high.long", "high.brief", "rules.high: unknown seconds term 'brief'; choose from long, short"),
-    "member": ('"gfcc"]', '"gfc"]', "members: unknown member 'gfc'; choose from gfcc, voice"),
-    "member of a rule": ("{ voice", "{ vioce", "rules.low.short: unknown member 'vioce'; choose from gfcc, voice"),
+    "member": ('"gfcc"]', '"gfc"]', "members: unknown member 'gfc'; choose from gfcc, noisy, voice"),
+    "member of a rule": (
+        "{ voice",
+        "{ vioce",
+        "rules.low.short: unknown member 'vioce'; choose from gfcc, noisy, voice",
+    ),
     "member left out": (', gfcc = "little"', "", "rules.low.short.gfcc: missing; choose from little, much"),
     "no rule": (LAST_RULE, "", "rules.high.long: no rule covers this region; add one that gives each of gfcc, voice"),
     "gap": ("[-10, -10, 0, 20]", "[-10, -10, -6, -4]", "snr_db: no term, and so no rule, covers -2"),
@@ -57,7 +61,11 @@ MISTAKES = {
     "falling corners": ("[0, 0.2, 0.4]", "[0.4, 0.2, 0]", "weight.little: give 3 rising numbers"),
     "weight above one": ("0.8, 1]", "0.8, 2]", "weight.much: must lie between 0 and 1"),
     "not a number": ("0.8, 1]", "0.8, nan]", "weight.much.2: Input should be a finite number"),
-    "unknown table": ("[seconds]", "[length]", "length: unknown key; the valid keys are detect, format, members"),
+    "unknown table": (
+        "[seconds]",
+        "[length]",
+        "length: unknown key; the valid keys are caution, detect, format, members",
+    ),
     "no members": ('members = ["voice", "gfcc"]', "", "members: this key is missing"),
     "curly quotes": ('"much"', "\u201cmuch\u201d", "LEFT DOUBLE QUOTATION MARK"),
     "no-break space": ("low = ", "low =\xa0", "NO-BREAK SPACE"),
@@ -230,13 +238,13 @@ def test_rules_are_swapped_for_one_use_or_stored_with_a_config(gallery, tmp_path
 
     folder, usual = folder_of(tmp_path, car=GOOD), used(gallery)
     with earmark.Gallery.open(gallery.path, rules=folder) as swapped:
-        assert used(swapped) == ("car", [0.2, 0.8])
+        assert used(swapped) == ("car", [0.2, 0.3, 0.8])
     with earmark.Gallery.open(gallery.path) as again:
         assert used(again) == usual
     (config := tmp_path / "car.toml").write_text('extends = "default"\nrules = "./rules"')
     gallery.rebuild(config)
     (folder / "car.toml").unlink()
-    assert used(gallery) == ("car", [0.2, 0.8])
+    assert used(gallery) == ("car", [0.2, 0.3, 0.8])
 
 
 CAUTIOUS = re.sub(r"(?m)^((low|high)\.\w+ *= \{.*) \}", lambda row: f'{row[1]}, caution = "{row[2]}" }}', GOOD).replace(

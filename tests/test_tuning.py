@@ -106,19 +106,16 @@ def test_a_site_is_adapted_to_and_the_adaptation_travels_with_the_rules(gallery,
     tuning.tune(gallery, room=tmp_path / "hall.wav", cases=90).save(tmp_path / "site")
     clips = [acoustics.convolved(speech(name, "probe"), response) for name in NAMES]
 
-    def own_ratios(gallery):
-        identifier = gallery.identifier()
-        return np.array(
-            [identifier.weigh(identifier.observe(earmark.Clip(each))).log_ratios for each in clips]
-        ).diagonal()
+    def own_scores(gallery):
+        return np.array([gallery.identifier().observe(earmark.Clip(each)).scores[0] for each in clips]).diagonal()
 
     with earmark.Gallery.open(gallery.path, tmp_path / "site") as on_site:
-        adapted = own_ratios(on_site)
-    assert (adapted - own_ratios(gallery)).mean() > 1
+        adapted = own_scores(on_site)
+    assert (adapted - own_scores(gallery)).mean() > 0.01
     reconfigure(gallery, 'extends = "default"\nrules = "./site"')
     text = (tmp_path / "site/adaptation.json").read_text()
     shutil.rmtree(tmp_path / "site")
-    assert own_ratios(gallery) == pytest.approx(adapted, abs=1e-3)
+    assert own_scores(gallery) == pytest.approx(adapted, abs=1e-3)
 
     shutil.copytree(gallery.registry.data("rules")["default"], tmp_path / "stale")
     (tmp_path / "stale/adaptation.json").write_text(text.replace('"voice-', '"older-'))

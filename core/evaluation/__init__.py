@@ -1,6 +1,6 @@
 """Measures a gallery on labelled clips, and reports what it finds."""
 
-from earmark.evaluation.findings import Evaluation
 from earmark.evaluation.measuring import evaluate
+from earmark.evaluation.outputs import Evaluation
 
 __all__ = ["Evaluation", "evaluate"]

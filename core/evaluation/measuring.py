@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from earmark.audio.manifest import read_manifest
 from earmark.documents import StrPath, word
 from earmark.errors import AudioError, ConfigError, EarmarkWarning, ManifestError
-from earmark.evaluation.findings import Evaluation
+from earmark.evaluation.outputs import Evaluation
 from earmark.evaluation.plan import Noises, Plan
 from earmark.evaluation.summary import Tally
 from earmark.evaluation.systems import alternative, as_it_is

@@ -9,13 +9,13 @@ from typing import Any
 import jinja2
 
 from earmark.evaluation import plots, tables
-from earmark.evaluation.findings import Evaluation
+from earmark.evaluation.findings import Findings
 from earmark.evaluation.summary import Summary
 
 _MATRIX_SPEAKERS = 40
 
 
-def page(evaluation: Evaluation) -> str:
+def page(evaluation: Findings) -> str:
     template = jinja2.Template(
         files("earmark.evaluation").joinpath("report.html").read_text(encoding="utf-8"),
         autoescape=True,
@@ -32,7 +32,7 @@ def page(evaluation: Evaluation) -> str:
     )
 
 
-def _section(evaluation: Evaluation, heading: str, system: Summary) -> dict[str, Any]:
+def _section(evaluation: Findings, heading: str, system: Summary) -> dict[str, Any]:
     narrow = [row for row in system.accuracy if not tables.is_broad(row.condition)]
     return {
         "heading": heading,
@@ -53,7 +53,7 @@ def _plots(system: Summary) -> Iterator[tuple[str, bytes]]:
         yield "Cumulative match curves", plots.match_curves(system.match_curves)
 
 
-def _matrix(evaluation: Evaluation, system: Summary) -> dict[str, Any]:
+def _matrix(evaluation: Findings, system: Summary) -> dict[str, Any]:
     counts = {(cell.speaker, cell.taken_for): cell.trials for cell in system.confusions}
     totals, mix_ups = tables.trials_by_speaker(system), Counter[str | None]()
     for (speaker, taken_for), count in counts.items():

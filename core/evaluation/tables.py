@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from earmark.errors import choices
-from earmark.evaluation.findings import Evaluation
+from earmark.evaluation.findings import Findings
 from earmark.evaluation.plan import Condition
 from earmark.evaluation.statistics import TARGET_PRIOR, Estimate
 from earmark.evaluation.summary import Accuracy, OperatingPoint, Summary
@@ -20,7 +20,7 @@ class Table:
     rows: Sequence[Sequence[str]]
 
 
-def overview(evaluation: Evaluation) -> list[str]:
+def overview(evaluation: Findings) -> list[str]:
     """What was measured, and what was not."""
     conditions, strangers = evaluation.conditions, evaluation.strangers
     noises = ", ".join(dict.fromkeys(str(condition.noise) for condition in conditions))
@@ -105,7 +105,7 @@ def confusion_table(summary: Summary, strangers: Sequence[str]) -> Table:
     return Table(title, ["speaker", "taken for", "trials"], rows[:_MOST_CONFUSIONS])
 
 
-def comparison_tables(evaluation: Evaluation) -> list[Table]:
+def comparison_tables(evaluation: Findings) -> list[Table]:
     if evaluation.change is None:
         return []
     first, second = evaluation.systems
@@ -128,7 +128,7 @@ def _verdict(gain: Estimate, more_is_better: bool) -> str:
     return "better" if (gain.value > 0) == more_is_better else "worse"
 
 
-def _rank_comparison(evaluation: Evaluation) -> Table:
+def _rank_comparison(evaluation: Findings) -> Table:
     first, second = evaluation.systems
     rows = [
         [
@@ -151,7 +151,7 @@ def detection_tables(summary: Summary) -> Iterator[Table]:
         yield Table("Each clip against each enrolled person", header, [row])
 
 
-def system_tables(evaluation: Evaluation, summary: Summary) -> list[Table]:
+def system_tables(evaluation: Findings, summary: Summary) -> list[Table]:
     return [
         naming_table(summary, evaluation.stranger_rate),
         *accuracy_tables([row for row in summary.accuracy if is_broad(row.condition)], evaluation.rank),
@@ -160,7 +160,7 @@ def system_tables(evaluation: Evaluation, summary: Summary) -> list[Table]:
     ]
 
 
-def headings(evaluation: Evaluation) -> list[str]:
+def headings(evaluation: Findings) -> list[str]:
     """A heading for each system."""
     labels = [summary.label for summary in evaluation.systems]
     return labels if len(labels) == 1 else [f"{letter}: {label}" for letter, label in zip("AB", labels, strict=True)]

@@ -115,7 +115,10 @@ def _on_the_gallery(
     tables = [ScoreTable.score(ensemble, *pair) for pair in zip(members, records, strict=True)]
     if not (genuine := tables[0].facts["genuine"] > 0).any() or (len(people) == 1 and genuine.all()):
         raise GalleryError(f"too little speech is heard to calibrate {members[0]}; enrol more, or more people")
-    trials = [list(_as_in_use(table).trials(_MOVED)) for table in tables]
+    # Beside members that are calibrated for people who move, a new one must hold up too. An ensemble of only new ones
+    # is taken to be for one microphone, as most classical features are. Strangers share the channel either way.
+    moved = _MOVED if any(known) else 0
+    trials = [list(_as_in_use(table).trials(moved)) for table in tables]
     fitted, correlations = fit_jointly(ensemble.calibration, trials, known)
     stored = {key: array for row, each in enumerate(fitted) for key, array in prefixed(f"{row}.", each).items()}
     return stored | {CORRELATIONS: correlations}

@@ -61,4 +61,4 @@ def rule_set(ensemble: Ensemble, cache: Cache, files: Mapping[str, RuleFile] | N
 
 
 def members_in_use(ensemble: Ensemble, rules: RuleSet) -> list[Member]:
-    return list(compress(ensemble.members, audible(rules.all_weights(), ensemble.open_set).any(0)))
+    return list(compress(ensemble.members, audible(rules.all_weights(), ensemble.open_set).sum(0)))

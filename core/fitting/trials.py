@@ -41,7 +41,7 @@ class Material:
                 group = gate.probabilities(probe.clip).argmax() if gate else 0
                 probes.append(probe)
                 facts.append((place, number < len(visit.probes), group, probe.seconds, probe.snr_db, probe.bandwidth))
-        return cls(voices, probes, np.array(facts, float).reshape(-1, len(_FACTS)))
+        return cls(voices, probes, np.array(facts, _FACTS)[:, None].view(float))
 
     def record(self, member: Member) -> Arrays:
         """All that scoring needs of one member, in a form that can be stored."""

@@ -1,7 +1,7 @@
 """Mamdani inference by simpful, and the surface of its answers that identification reads."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -60,7 +60,7 @@ class Mamdani:
             self.system.set_variable(variable, min(max(value, corners[0]), corners[-1]))
         return dict(zip(self.rules.rules, self.system.get_firing_strengths(), strict=True))
 
-    def centroid(self, variable: str, strengths: Array, terms: Sequence[str]) -> Array:
+    def centroid(self, variable: str, strengths: Array, terms: Collection[str]) -> Array:
         """An output, from (..., rules) firing strengths and the term that each rule gives it."""
         areas = np.zeros((*strengths.shape[:-1], _POINTS))
         for term in set(terms):

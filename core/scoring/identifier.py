@@ -125,8 +125,9 @@ class Identifier:
         with blame(calibration):
             for row in heard.amounts.nonzero()[0]:
                 parameters = self.calibrations[self.ensemble.members[row]]
-                ratios[row] = calibration.log_ratios(scores[row], quality, parameters)
-            return checked(calibration, ratios, ratios.shape)
+                found = calibration.log_ratios(scores[row], quality, parameters)
+                ratios[row] = checked(calibration, found, scores.shape[1:])
+        return ratios
 
     def _gated(self, heard: Array) -> tuple[Array, Array | float]:
         """Who may be named, and what the gate takes off each speaker's log-likelihood ratio."""

@@ -1,6 +1,6 @@
 """Checks for calibrations, on scores whose targets lie three deviations above the rest, on an arbitrary scale."""
 
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -52,5 +52,5 @@ def check_takes_any_quality(subject: Subject[Calibration]) -> None:
 
 
 def check_is_thread_safe(subject: Subject[Calibration]) -> None:
-    log_ratios = partial(subject.new().log_ratios, quality=_USUAL, parameters=_parameters(subject))
-    assert_thread_safe(log_ratios, list(_trials(4).scores[:4]))
+    calibration, parameters = subject.new(), _parameters(subject)
+    assert_thread_safe(lambda scores: calibration.log_ratios(scores, _USUAL, parameters), list(_trials(4).scores[:4]))

@@ -33,8 +33,8 @@ class Logistic(Calibration):
             targets, others = (max(1, np.count_nonzero(kind)) for kind in (each.targets, ~each.targets))
             weights.append(np.where(each.targets, prior / targets, (1 - prior) / others).ravel() / len(trials))
         labels = np.concatenate([each.targets.ravel() for each in trials])
-        regression = LogisticRegression(C=1 / self.options.ridge, solver="newton-cholesky")
-        regression.fit(np.concatenate(rows), labels, np.concatenate(weights))
+        regression = LogisticRegression(solver="newton-cholesky")
+        regression.fit(np.concatenate(rows), labels, np.concatenate(weights) / self.options.ridge)
         coefficients = regression.coef_.reshape(len(terms), len(measures))
         coefficients[0, 0] += regression.intercept_[0] - math.log(prior / (1 - prior))
         return {"standard": standard, "coefficients": coefficients}
