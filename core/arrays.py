@@ -38,12 +38,12 @@ def digest(*parts: object) -> str:
 
 def unit(vectors: Array) -> Array:
     """Scale each vector along the last axis to length one."""
-    return vectors / (np.sqrt((vectors * vectors).sum(-1, keepdims=True)) + 1e-12)
+    return vectors / (np.sqrt(np.vecdot(vectors, vectors))[..., None] + 1e-12)
 
 
 def mean_direction(vectors: Sequence[Array]) -> Array:
     """The unit vector amid these, whatever their lengths."""
-    return unit(unit(np.array(vectors)).sum(0))
+    return unit(vectors[0] if len(vectors) == 1 else unit(np.array(vectors)).sum(0))
 
 
 def softmax(scores: Array) -> Array:
@@ -58,4 +58,4 @@ def sigmoid(log_odds: Array | float) -> Array:
 
 def widen(mask: Array, reach: int) -> Array:
     """Also mark whatever lies within `reach` places of a true value."""
-    return np.convolve(mask, np.ones(2 * reach + 1))[reach : reach + len(mask)] > 0
+    return np.correlate(mask, np.ones(2 * reach + 1), "full")[reach : reach + len(mask)] > 0

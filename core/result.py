@@ -1,8 +1,12 @@
 """What an identification says."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from earmark.arrays import Array
 
 
 class Reason(StrEnum):
@@ -18,6 +22,36 @@ class Candidate(NamedTuple):
     name: str
     probability: float
     """That this is the speaker. What the candidates leave of one is the probability of a stranger."""
+
+
+class Ranking(NamedTuple):
+    """Candidates that have not been listed yet."""
+
+    names: Sequence[str]
+    probabilities: "Array"
+    order: "Array"
+    """Places in those two, best first."""
+
+    def first(self, count: int | None = None) -> list[Candidate]:
+        order = self.order[:count]
+        return list(map(Candidate, map(self.names.__getitem__, order.tolist()), self.probabilities[order].tolist()))
+
+
+class _ListedOnDemand:
+    """A field that takes a list of candidates or a `Ranking`, and gives a list.
+
+    Among thousands of people, making the list takes longer than naming the speaker, and few callers read it.
+    """
+
+    def __set__(self, result: object, candidates: Ranking | Sequence[Candidate]) -> None:
+        vars(result)["_candidates"] = candidates
+
+    def __get__(self, result: object, kind: type) -> list[Candidate]:
+        if result is None:
+            return ()  # type: ignore[return-value]  # the default, which a dataclass asks the class for
+        if not isinstance(stored := vars(result)["_candidates"], list):
+            stored = vars(result)["_candidates"] = stored.first() if isinstance(stored, Ranking) else list(stored)
+        return stored
 
 
 @dataclass(frozen=True)
@@ -41,11 +75,16 @@ class Result:
     reason: Reason | None
     confidence: float = 0.0
     """The probability that the first candidate is the speaker, if half of all voices are strangers."""
-    candidates: list[Candidate] = field(default_factory=list)
+    candidates: _ListedOnDemand = _ListedOnDemand()
     """Everyone enrolled, best first."""
     conditions: Conditions = Conditions(0.0, 0.0, None)
     gate: dict[str, float] = field(default_factory=dict)
     votes: dict[str, Vote] = field(default_factory=dict)
+
+    def first(self, count: int | None) -> list[Candidate]:
+        """`candidates[:count]`, without listing the rest."""
+        stored = vars(self)["_candidates"]
+        return stored.first(count) if isinstance(stored, Ranking) else self.candidates[:count]
 
     def to_dict(self, top: int | None = None) -> dict[str, Any]:
         """The JSON-ready form, with the first `top` candidates or all of them."""
@@ -53,8 +92,8 @@ class Result:
             "speaker": self.speaker,
             "reason": self.reason and self.reason.value,
             "confidence": self.confidence,
-            "candidates": [candidate._asdict() for candidate in self.candidates[:top]],
-            "conditions": asdict(self.conditions),
+            "candidates": [candidate._asdict() for candidate in self.first(top)],
+            "conditions": vars(self.conditions).copy(),
             "gate": dict(self.gate),
-            "votes": {member: asdict(vote) for member, vote in self.votes.items()},
+            "votes": {member: vars(vote).copy() for member, vote in self.votes.items()},
         }

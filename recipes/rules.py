@@ -17,7 +17,7 @@ from earmark.fitting.simulation import probes
 from earmark.fitting.training import MOVED, Tables, Training
 from earmark.fuzzy.files import Detect, RuleFile, Terms
 from earmark.fuzzy.fitting import fit_detection, starting_rules
-from earmark.fuzzy.inference import Mamdani, likeliest
+from earmark.fuzzy.inference import Detection, Mamdani
 from earmark.fuzzy.writing import to_toml
 from earmark.plugin.registry import default_registry
 from earmark.scoring.weighting import JointModel
@@ -63,8 +63,8 @@ def write_rule_sets(training: Training, tables: Tables, fitted: Sequence[Fitted]
         overall = everything.fit(start, idle, _EVIDENCE)
         rule_set = {ground.only_file: overall} if ground.only_file else {}
         if not rule_set:
-            gaussians = np.array([(detect.mean, detect.spread) for detect in detects.values()])
-            noises = np.array([NOISES[likeliest(gaussians, signature)] for signature in signatures])
+            detection = Detection(list(detects.values()))
+            noises = np.array([NOISES[detection.likeliest(signature)] for signature in signatures])
             for noise, detect in detects.items():
                 rule_set[noise] = replace(
                     everything.where(noises == noise).fit(overall, idle, _EVIDENCE), detect=detect

@@ -1,5 +1,7 @@
 """A stretch of sound, with what has been computed from it."""
 
+import math
+
 import numpy as np
 
 from earmark.arrays import Array
@@ -12,10 +14,11 @@ class Clip:
     sample_rate = SAMPLE_RATE
 
     def __init__(self, samples: Array) -> None:
-        centred = samples.astype(np.float32) - np.float32(samples.mean(dtype=np.float64) if len(samples) else 0)
-        self.level = float(np.sqrt(np.square(centred, dtype=np.float64).sum() / max(1, len(centred))))
+        centred, count = samples.astype(np.float64), max(1, len(samples))
+        centred -= centred.sum() / count
+        self.level = math.sqrt(np.einsum("i,i", centred, centred) / count)
         """The RMS that the sound came with."""
-        self.samples: Array = centred / np.float32(self.level) if self.level > 1e-30 else np.zeros_like(centred)
+        self.samples: Array = (centred * (1 / self.level if self.level > 1e-30 else 0)).astype(np.float32)
         self.samples.flags.writeable = False
         self.features: dict[object, Array] = {}
         self._spectrum: Array | None = None

@@ -15,7 +15,7 @@ PRE_EMPHASIS = 0.97
 FREQUENCIES = np.arange(FRAME // 2 + 1) * SAMPLE_RATE / FRAME
 
 _WINDOW = np.hamming(FRAME).astype(np.float32)
-_LOW_AND_HIGH = np.column_stack([FREQUENCIES < 3400, FREQUENCIES > 4200]).astype(np.float32)
+_LOW_AND_HIGH = np.array([FREQUENCIES < 3400, FREQUENCIES > 4200], np.float32)
 
 
 def to_samples(seconds: float) -> int:
@@ -33,8 +33,9 @@ def power_spectrum(samples: Array) -> Array:
     emphasised = np.zeros_like(samples)
     np.subtract(samples[..., 1:], PRE_EMPHASIS * samples[..., :-1], out=emphasised[..., 1:])
     frames = sliding_window_view(emphasised, FRAME, axis=-1)[..., ::HOP, :]
-    bins = rfft(frames * _WINDOW, overwrite_x=True)
-    return bins.real**2 + bins.imag**2
+    parts = rfft(frames * _WINDOW, overwrite_x=True).view(frames.dtype)  # real and imaginary, in turn
+    np.square(parts, out=parts)
+    return parts[..., ::2] + parts[..., 1::2]
 
 
 def bandwidth(spectrum: Array) -> float:
@@ -42,8 +43,10 @@ def bandwidth(spectrum: Array) -> float:
 
     Their variation counts, and not their level, so that steady noise does not pass for speech up there.
     """
-    low, high = (spectrum @ _LOW_AND_HIGH).std(0).tolist()
-    return min(max((10 * math.log10(high / (low + 1e-20) + 1e-20) + 32) / 16, 0.0), 1.0)
+    powers = _LOW_AND_HIGH @ spectrum.T
+    powers -= powers.sum(1, keepdims=True) / len(spectrum)
+    low, high = np.vecdot(powers, powers).tolist()
+    return min(max((5 * math.log10(high / (low + 1e-40) + 1e-40) + 32) / 16, 0.0), 1.0)
 
 
 def loud_frames(samples: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from earmark.arrays import Array, Arrays, digest
 from earmark.documents import word
 from earmark.errors import RuleError, choices
-from earmark.fuzzy.files import CAUTION, Cell, RuleFile, Terms, Trapezoid, knots
+from earmark.fuzzy.files import CAUTION, Cell, Detect, RuleFile, Terms, Trapezoid, knots
 
 _STEPS = 10  # of the surface, between one corner and the next
 _POINTS = 201  # at which an output is defuzzified
@@ -121,19 +121,18 @@ class RuleSet:
         """Those that any file in use names."""
         self._surfaces = {name: _Surface(rules, fixed, surface(rules)) for name, rules in in_use.items()}
         self._detectable = [name for name, rules in files.items() if rules.detect]
-        self._detects = [(rules.detect.mean, rules.detect.spread) for rules in files.values() if rules.detect]
-        self._lengths = {len(mean) for mean, _ in self._detects}
-        self._gaussians = np.array(self._detects if len(self._lengths) == 1 else [])
+        detects = [rules.detect for rules in files.values() if rules.detect]
+        self._detection = Detection(detects) if len({len(each.mean) for each in detects}) == 1 else None
 
     def noise(self, signature: Array) -> str | None:
         if self._noise or not self.files:
             return self._noise
-        if self._lengths != {len(signature)}:
+        if self._detection is None or self._detection.length != len(signature):
             raise RuleError(
                 f"detect: the rule files do not all give the condition estimator's {len(signature)} numbers; "
                 "set `noise`, or rules = false, in the config, and learn new ones with `earmark tune`"
             )
-        return self._detectable[likeliest(self._gaussians, signature)]
+        return self._detectable[self._detection.likeliest(signature)]
 
     def infer(self, noise: str | None, snr_db: float, seconds: float) -> tuple[Array, float]:
         """Each member's weight, and the caution."""
@@ -148,10 +147,17 @@ class RuleSet:
         return np.concatenate(points or [self._fixed[None]])
 
 
-def likeliest(gaussians: Array, signature: Array) -> int:
-    """Which of the (files, 2, length) means and spreads fits best."""
-    means, spreads = gaussians[:, 0], gaussians[:, 1]
-    return int((0.5 * ((signature - means) / spreads) ** 2 + np.log(spreads)).sum(1).argmin())
+class Detection:
+    """Tells noises apart by the diagonal Gaussians of their signatures."""
+
+    def __init__(self, detects: Sequence[Detect]) -> None:
+        self._means, spreads = np.array([(each.mean, each.spread) for each in detects]).swapaxes(0, 1)
+        self._scales, self._offsets = 0.5**0.5 / spreads, np.log(spreads).sum(1)
+        self.length = spreads.shape[1]
+
+    def likeliest(self, signature: Array) -> int:
+        distances = (signature - self._means) * self._scales
+        return int((np.vecdot(distances, distances) + self._offsets).argmin())
 
 
 def chosen_noise(files: Mapping[str, RuleFile], noise: str | None) -> str | None:

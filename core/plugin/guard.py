@@ -34,16 +34,18 @@ def in_one_line(error: BaseException) -> str:
 def checked(plugin: object, output: object, shape: tuple[int | None, ...]) -> Array:
     """`output` as a finite array of this shape, in which None stands for any length but zero."""
     array = np.asarray(output)
-    fits = array.shape == shape or (
-        array.ndim == len(shape) and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True))
-    )
+    fits = array.shape == shape or (array.ndim == len(shape) and not any(map(_differs, shape, array.shape)))
     if not fits or not array.size:
         expected = str(shape).replace("None", "any")
         got = "None" if output is None else f"shape {array.shape}"
         raise PluginError(f"{plugin} returned {got} where shape {expected} was expected; {_REMEDY}")
-    if array.dtype.kind not in "fiub" or not np.isfinite(array).all():
+    if array.dtype.kind not in "fiub" or np.count_nonzero(np.isfinite(array)) < array.size:
         raise PluginError(f"{plugin} returned NaN, infinity or something other than real numbers; {_REMEDY}")
     return array
+
+
+def _differs(wanted: int | None, length: int) -> bool:
+    return wanted is not None and wanted != length
 
 
 def checked_arrays(plugin: object, output: object) -> Arrays:

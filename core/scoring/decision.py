@@ -9,11 +9,11 @@ from earmark.arrays import Array, sigmoid
 
 
 def posteriors(log_ratios: Array) -> Array:
-    """Each speaker's probability along the last axis, if a stranger is as likely beforehand as all of them together."""
-    stranger = math.log(log_ratios.shape[-1])
-    peak = np.maximum(log_ratios.max(-1, keepdims=True), stranger)
+    """Each speaker's probability, if a stranger is as likely beforehand as all of them together."""
+    stranger = math.log(len(log_ratios))
+    peak = max(float(log_ratios.max()), stranger)
     odds = np.exp(log_ratios - peak)
-    return odds / (odds.sum(-1, keepdims=True) + np.exp(stranger - peak))
+    return odds / (float(odds.sum()) + math.exp(stranger - peak))
 
 
 def log_ratio_threshold(false_accept_rate: float, speakers: int = 1) -> float:

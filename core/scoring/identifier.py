@@ -15,7 +15,7 @@ from earmark.config.parts import Member
 from earmark.fuzzy.inference import RuleSet
 from earmark.plugin.contracts import Probe, Quality
 from earmark.plugin.guard import blame, checked
-from earmark.result import Candidate, Conditions, Reason, Result, Vote
+from earmark.result import Conditions, Ranking, Reason, Result, Vote
 from earmark.scoring.decision import confidence_threshold, posteriors
 from earmark.scoring.observation import Observation, pool
 from earmark.scoring.voice_activity import Speech, find_speech
@@ -139,31 +139,36 @@ class Identifier:
             return alike if len(alike) else everyone, 0.0
         return everyone, np.log(_GATE_DOUBT + (1 - _GATE_DOUBT) * (self.groups @ heard))
 
+    def _of_eligible(self, scores: Array, eligible: Array) -> Array:
+        return scores if len(eligible) == len(self.names) else scores[:, eligible]
+
     def _ranking(self, scores: Array, weights: Array, eligible: Array) -> Array:
-        shut_out = len(eligible) < len(self.names)
-        scores, weights = scores[:, eligible] if shut_out else scores, weights / weights.max()
+        scores, weights = self._of_eligible(scores, eligible), weights / max(weights.tolist())
         with blame(fusion := self.ensemble.fusion):
             fused = checked(fusion, fusion.combine(scores, weights), (len(eligible),))
+        rising = fused[order := fused.argsort()]
         # Counts and votes tie often; the weighted scores then decide, so that the order of enrolment never does.
-        ranking = eligible[np.lexsort((weights @ scores, fused))[::-1]]
-        return np.append(ranking, np.setdiff1d(np.arange(len(self.names)), eligible)) if shut_out else ranking
+        if np.count_nonzero(rising[:-1] == rising[1:]):
+            order = np.lexsort((weights @ scores, fused))
+        if len(eligible) == len(self.names):
+            return order[::-1]
+        return np.concatenate([eligible[order[::-1]], np.setdiff1d(np.arange(len(self.names)), eligible)])
 
     def decide(self, heard: Observation | Reason) -> Result:
         members = self.ensemble.members
         if isinstance(heard, Reason):
             return Result(None, heard, votes={member.id: Vote(None, 0.0) for member in members})
         verdict = self.weigh(heard)
-        names = [self.names[speaker] for speaker in verdict.ranking.tolist()]
-        candidates = list(map(Candidate, names, verdict.probabilities[verdict.ranking].tolist()))
-        confidence = candidates[0].probability
-        reason = (Reason.IGNORED if names[0] in self.ignored else None) if self.accepts(confidence) else Reason.UNKNOWN
-        picks = verdict.eligible[heard.scores[:, verdict.eligible].argmax(1)].tolist()
+        best = verdict.ranking[0]
+        name, confidence = self.names[best], float(verdict.probabilities[best])
+        reason = (Reason.IGNORED if name in self.ignored else None) if self.accepts(confidence) else Reason.UNKNOWN
+        picks = verdict.eligible[self._of_eligible(heard.scores, verdict.eligible).argmax(1)].tolist()
         votes = zip(members, picks, heard.amounts.tolist(), verdict.weights.round(6).tolist(), strict=True)
         return Result(
-            speaker=None if reason else names[0],
+            speaker=None if reason else name,
             reason=reason,
             confidence=confidence,
-            candidates=candidates,
+            candidates=Ranking(self.names, verdict.probabilities, verdict.ranking),
             conditions=verdict.conditions,
             gate=dict(zip(map(str, self.ensemble.groups), heard.gate.tolist(), strict=False)),
             votes={each.id: Vote(self.names[pick] if ran else None, weight) for each, pick, ran, weight in votes},

@@ -19,6 +19,7 @@ SHORTEST_SECONDS = 0.2
 _FAINTEST = (0.5, 1.0, 2.0), (0.03, 0.12, 0.25)
 _SURE = 0.8
 _MARGIN_FRAMES = 12
+_SMOOTHING = np.full(8, 1 / 8)
 
 
 @dataclass(frozen=True)
@@ -43,15 +44,16 @@ def find_speech(estimator: ConditionEstimator, clip: Clip, pause: Clip | None = 
         probabilities = checked(estimator, hearing.speech, (len(clip.spectrum),))
         snr_db = float(checked(estimator, hearing.snr_db, ()))
         signature = checked(estimator, hearing.signature, (None,))
-    presence = float(np.convolve(probabilities, np.full(8, 1 / 8), "valid").max())
-    if presence < np.interp(clip.seconds, *_FAINTEST):
+    presence = float(np.correlate(probabilities, _SMOOTHING).max())
+    if presence < _FAINTEST[1][-1] and presence < np.interp(clip.seconds, *_FAINTEST):
         return Reason.NO_SPEECH
-    spoken = probabilities > 0.5 * presence
-    # Frames begin up to three hops before the end, and those hops follow the last frame.
-    kept = np.append(widened := widen(spoken, _MARGIN_FRAMES), [widened[-1]] * 4)
-    seconds = min(clip.seconds, (int(widen(spoken, 4).sum()) + 3) / FRAME_RATE)
-    if (~kept).sum() > _MARGIN_FRAMES:
-        clip = Clip(clip.samples[np.repeat(kept, HOP)[: len(clip.samples)]])
+    spoken, seconds = probabilities > 0.5 * presence, clip.seconds
+    if np.count_nonzero(spoken) < len(spoken):
+        seconds = min(seconds, (int(np.count_nonzero(widen(spoken, 4))) + 3) / FRAME_RATE)
+        # Frames begin up to three hops before the end, and those hops follow the last frame.
+        kept = np.concatenate([widened := widen(spoken, _MARGIN_FRAMES), widened[-1:].repeat(4)])
+        if len(kept) - np.count_nonzero(kept) > _MARGIN_FRAMES:
+            clip = Clip(clip.samples[kept.repeat(HOP)[: len(clip.samples)]])
     if clip.seconds < SHORTEST_SECONDS:
         return Reason.TOO_SHORT
     return Speech(clip, seconds, presence, snr_db, signature, bandwidth(clip.spectrum))

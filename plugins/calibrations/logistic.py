@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
+from operator import add, mul
 
 import numpy as np
 from pydantic import Field
@@ -42,7 +44,8 @@ class Logistic(Calibration):
     def log_ratios(self, scores: Array, quality: Quality, parameters: Arrays) -> Array:
         factors = np.inner(parameters["coefficients"], np.array(_measures(quality)).T)
         terms = _terms(scores, quality, parameters["standard"])
-        return sum((factor.T * term for factor, term in zip(factors, terms, strict=True)), np.zeros(scores.shape))
+        # For one clip the factors are plain numbers, which multiply fastest.
+        return reduce(add, map(mul, factors.tolist() if factors.ndim == 1 else (each.T for each in factors), terms))
 
 
 def _measures(quality: Quality) -> list[Array | float]:
@@ -56,7 +59,8 @@ def _measures(quality: Quality) -> list[Array | float]:
 def _terms(scores: Array, quality: Quality, standard: Array) -> list[Array | float]:
     """A room, a microphone or an accent that a household shares moves all its scores alike, and the mean of the
     others takes that out. It is trusted more as they grow in number."""
-    scores, speakers = (scores - standard[0]) / standard[1], scores.shape[-1]
+    (centre, scale), speakers = standard.tolist(), scores.shape[-1]
+    scores = (scores - centre) / scale
     others = (scores.sum(-1, keepdims=True) - scores) / speakers
     brevity = 12 / (3 + quality.enrolment_seconds) - 0.6
     return [1, scores, others, (speakers - 1) / speakers, brevity, brevity * scores]

@@ -26,8 +26,8 @@ class SceneEstimator(ConditionEstimator):
         powers = mel_powers_of(clip)
         log_odds, snr_by_step = np.concatenate([self.network(window) for window in windows(powers, 320)], 1)
         spoken = sigmoid(log_odds)
-        snr_db = 10 * float(snr_by_step @ (spoken + 1e-6) / (spoken + 1e-6).sum())
-        speech = np.repeat(spoken, FRAMES_PER_STEP)[: len(powers)]
+        snr_db = 10 * float(snr_by_step @ (shares := spoken + 1e-6)) / float(shares.sum())
+        speech = spoken.repeat(FRAMES_PER_STEP)[: len(powers)]
         if pause is not None and pause.level and pause.seconds >= 0.2:
             powers, snr_db = mel_powers_of(pause), _measured_snr(clip, speech, pause)
         snr_db = min(snr_db, CLEAN_SNR_DB)
@@ -42,6 +42,8 @@ def _measured_snr(clip: Clip, speech: Array, pause: Clip) -> float:
 
 def noise_signature(powers: Array, snr_db: float) -> Array:
     """Eleven numbers in dB: the shape of the floor in ten bands, low to high, and the SNR."""
-    bands = powers @ _GROUPS
-    floor = 10 * np.log10(np.sort(bands, 0)[len(bands) // 6] + (1e-8 * bands.mean() + 1e-20))
-    return np.concatenate([floor - floor.mean(), [snr_db]])
+    bands, signature = powers @ _GROUPS, np.empty(_GROUPS.shape[1] + 1)
+    bands.sort(0)
+    floor = 10 * np.log10(bands[len(bands) // 6] + (1e-8 * float(bands.sum()) / bands.size + 1e-20))
+    signature[:-1], signature[-1] = floor - float(floor.sum()) / len(floor), snr_db
+    return signature
