@@ -2,7 +2,8 @@
 
     python benchmarks/meetings.py [--segmentation MODEL | --pipeline ID_OR_FOLDER]
 
-Without either option only the reference turns are named, which needs no torch.
+The reference turns are named, and so are the built-in diariser's. Either option adds a pyannote pipeline's, and needs
+torch. Error rates are pyannote.metrics', with no collar and with overlapped speech counted.
 """
 
 import argparse
@@ -14,12 +15,14 @@ from pathlib import Path
 
 from pyannote.core import Annotation, Segment, Timeline
 from pyannote.database.util import load_rttm
+from pyannote.metrics.diarization import DiarizationErrorRate
 from pyannote.metrics.identification import IdentificationErrorRate
+from staging import annotation
 
 import earmark
 from earmark.audio.entrance import read
 from earmark.audio.spectrum import SAMPLE_RATE
-from earmark.diarisation import name_speakers, speech_by_speaker
+from earmark.diarisation import label_recording, name_speakers, speech_by_speaker
 
 PAIRS = (("dev00", "dev01"), ("dev01", "dev00"), ("trn00", "trn03"), ("trn03", "trn00"))
 STRANGER = "stranger"
@@ -39,6 +42,10 @@ def enrol(gallery: earmark.Gallery, audio: Path) -> None:
 
 def name_reference_turns(gallery: earmark.Gallery, audio: Path) -> Annotation:
     return name_speakers(gallery, audio, reference(audio).rename_labels(generator="string")).diarisation
+
+
+def name_own_turns(gallery: earmark.Gallery, audio: Path) -> Annotation:
+    return annotation(label_recording(gallery, audio).turns)
 
 
 def pipeline_namer(segmentation: str | None, pipeline: str | None) -> Namer:
@@ -83,12 +90,14 @@ def main() -> None:
     diariser.add_argument("--pipeline", help="a pyannote pipeline")
     options = parser.parse_args()
 
-    namers: dict[str, Namer] = {"reference": name_reference_turns}
+    namers: dict[str, Namer] = {"reference": name_reference_turns, "built-in": name_own_turns}
     if options.segmentation or options.pipeline:
-        namers["pipeline's"] = pipeline_namer(options.segmentation, options.pipeline)
-    metrics, overall = {turns: IdentificationErrorRate() for turns in namers}, Counter[str]()
+        namers["pyannote"] = pipeline_namer(options.segmentation, options.pipeline)
+    identification, overall = {turns: IdentificationErrorRate() for turns in namers}, Counter[str]()
+    diarisation = {turns: DiarizationErrorRate() for turns in namers if turns != "reference"}
     headings = ["Enrolled from, labelled", "Speech", "Right", "Left unnamed", "Misnamed"]
-    headings += [f"Identification error rate, {turns} turns" for turns in namers]
+    headings += [f"Identification error rate, {turns} turns" for turns in identification]
+    headings += [f"Diarisation error rate, {turns}" for turns in diarisation]
     print(f"| {' | '.join(headings)} |\n|---{'|--:' * (len(headings) - 1)}|")
 
     for known, unknown in PAIRS:
@@ -98,12 +107,15 @@ def main() -> None:
                 enrol(gallery, options.meetings / f"{known}.flac")
             with earmark.Gallery.open(gallery.path, stranger_rate=options.stranger_rate) as gallery:
                 enrolled = gallery.speakers
-                named = {turns: without_strangers(name(gallery, audio), enrolled) for turns, name in namers.items()}
+                found = {turns: name(gallery, audio) for turns, name in namers.items()}
+        named = {turns: without_strangers(each, enrolled) for turns, each in found.items()}
         truth = without_strangers(reference(audio), enrolled)
         whole = Timeline([Segment(0, len(read(audio)) / SAMPLE_RATE)])
         overall += (seconds := outcomes(truth, named["reference"]))
-        print(row(f"{known}, {unknown}", seconds, [metrics[each](truth, named[each], uem=whole) for each in namers]))
-    print(row("**all**", overall, [abs(metric) for metric in metrics.values()]))
+        rates = [metric(truth, named[turns], uem=whole) for turns, metric in identification.items()]
+        rates += [metric(reference(audio), found[turns], uem=whole) for turns, metric in diarisation.items()]
+        print(row(f"{known}, {unknown}", seconds, rates))
+    print(row("**all**", overall, [abs(metric) for metric in (*identification.values(), *diarisation.values())]))
 
 
 if __name__ == "__main__":

@@ -32,6 +32,7 @@ from earmark.plugin.contracts import (
     Quality,
     Trials,
 )
+from earmark.plugin.diariser import Conversation, Diariser
 from earmark.plugin.hooks import hookimpl
 from earmark.plugin.registry import Registry, register
 from earmark.result import Candidate, Conditions, Reason, Result, Vote
@@ -46,7 +47,9 @@ __all__ = [
     "ConditionEstimator",
     "Conditions",
     "ConfigError",
+    "Conversation",
     "DiarisationError",
+    "Diariser",
     "EarmarkError",
     "EarmarkWarning",
     "Enrolment",

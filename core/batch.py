@@ -7,7 +7,7 @@ from functools import lru_cache
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from earmark.audio.encoded import AudioFile, Encoded, is_encoded, opened
 from earmark.audio.entrance import describe
@@ -18,6 +18,8 @@ from earmark.result import Result
 _FILES_PER_TASK = 32
 _PATIENCE_SECONDS = 10  # for a scheduler to answer, and then for its first worker
 
+T = TypeVar("T")
+R = TypeVar("R")
 Outcome = Result | AudioError
 
 
@@ -31,18 +33,32 @@ def identify_files(
     """
     if is_encoded(files):
         raise AudioError(f"{describe(files)}: `files` must hold several recordings; put a single one in a list")
+    portable = files if jobs == 1 and scheduler is None else map(_portable, files)
+    yield from map_with_gallery(gallery, _attempt, portable, jobs=jobs, scheduler=scheduler, per_task=_FILES_PER_TASK)
+
+
+def map_with_gallery(
+    gallery: Gallery,
+    work: Callable[[Gallery, T], R],
+    items: Iterable[T],
+    *,
+    jobs: int = 1,
+    scheduler: Any = None,
+    per_task: int = 1,
+) -> Iterator[R]:
+    """`work(gallery, item)` for each item, in order. Each worker opens the gallery for itself."""
     if type(jobs) is not int or not jobs:
         raise ConfigError(f"jobs must be a number of processes, or -1 for one on each core, not {jobs!r}")
     gallery.identifier()  # once, here, and not in every worker
     if jobs == 1 and scheduler is None:
-        yield from (_attempt(gallery, file) for file in files)
+        yield from (work(gallery, item) for item in items)
         return
 
     import joblib
 
-    opening, portable = (*gallery.__reduce__(), gallery.path.stat().st_ctime_ns), map(_portable, files)
-    chunks = iter(lambda: list(islice(portable, _FILES_PER_TASK)), [])
-    tasks = (joblib.delayed(_work)(opening, chunk) for chunk in chunks)
+    opening, waiting = (*gallery.__reduce__(), gallery.path.stat().st_ctime_ns), iter(items)
+    chunks = iter(lambda: list(islice(waiting, per_task)), [])
+    tasks = (joblib.delayed(_work)(opening, work, chunk) for chunk in chunks)
     with joblib.parallel_config("loky", inner_max_num_threads=1) if scheduler is None else _cluster(scheduler):
         for outcomes in joblib.Parallel(jobs if scheduler is None else -1, return_as="generator", batch_size=1)(tasks):
             for outcome, doubts in outcomes:
@@ -91,9 +107,9 @@ def _portable(file: Encoded) -> Path | AudioFile | AudioError:
         return error
 
 
-def _attempt(gallery: Gallery, file: Encoded) -> Outcome:
+def _attempt(gallery: Gallery, file: Encoded | AudioError) -> Outcome:
     try:
-        return gallery.identify(file)
+        return file if isinstance(file, AudioError) else gallery.identify(file)
     except AudioError as error:
         return error
 
@@ -112,10 +128,10 @@ def _opened(open_gallery: Callable[..., Gallery], arguments: tuple[Any, ...], ch
     return gallery
 
 
-def _work(opening: tuple[Any, ...], files: list[Path | AudioFile | AudioError]) -> list[tuple[Outcome, list[str]]]:
-    """Each file's outcome, and its warnings, which would otherwise end in the worker's log."""
+def _work(opening: tuple[Any, ...], work: Callable[[Gallery, T], R], items: list[T]) -> list[tuple[R, list[str]]]:
+    """Each item's outcome, and its warnings, which would otherwise end in the worker's log."""
     gallery, done = _opened(*opening), []
-    for file in files:
+    for item in items:
         with collected_warnings() as doubts:
-            done.append((file if isinstance(file, AudioError) else _attempt(gallery, file), doubts))
+            done.append((work(gallery, item), doubts))
     return done

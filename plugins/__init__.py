@@ -13,6 +13,7 @@ def register_plugins(register: Callable[[type[Plugin]], object]) -> None:
     from earmark.plugins.calibrations import logistic
     from earmark.plugins.classifiers import cosine, gmm, scene_gmm, supervector_svm
     from earmark.plugins.conditions import scene
+    from earmark.plugins.diarisers import clustering, pyannote_pipeline
     from earmark.plugins.features import cepstra, onnx_embedding, prosody, pyannote_embedding, voice
     from earmark.plugins.fusion import posteriors, ranks, scores
     from earmark.plugins.gates import linear, svm
@@ -29,6 +30,7 @@ def register_plugins(register: Callable[[type[Plugin]], object]) -> None:
         *(scores.WeightedScore, ranks.WeightedBorda, ranks.Borda, ranks.MajorityVote),
         *(posteriors.Sum, posteriors.Product, posteriors.Max, posteriors.Min, posteriors.Median),
         *(svm.SVMGate, linear.LinearGate, scene.SceneEstimator, logistic.Logistic),
+        *(clustering.ClusteringDiariser, pyannote_pipeline.PyannotePipeline),
     ):
         register(plugin)
 

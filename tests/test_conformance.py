@@ -10,7 +10,7 @@ import pydantic
 import pytest
 
 import earmark
-from earmark.plugin.contracts import KINDS
+from earmark.plugin.registry import KINDS
 from earmark.plugins.calibrations.logistic import Logistic
 from earmark.plugins.conditions.scene import SceneEstimator
 from earmark.plugins.features.cepstra import MFCC
@@ -19,11 +19,11 @@ from earmark.plugins.gates.linear import LinearGate
 from earmark.scoring.voice_activity import gather_speech
 from earmark.testing import Subject, SyntheticSpeaker, checks_for, conformance
 
-# Features that need a model are checked where their model is made.
+# Plugins that need a model are checked where their model is made.
 BUILT_INS = [
     entry.plugin
     for entry in earmark.Registry().entries
-    if entry.package == "earmark" and "model" not in entry.plugin.Options.model_fields
+    if entry.package == "earmark" and not {"model", "pipeline"} & set(entry.plugin.Options.model_fields)
 ]
 SMALL = {"components": 8, "cuts": 24}
 
@@ -110,6 +110,10 @@ def with_hearing(**fields):
     return altered(SceneEstimator, "estimate", change)
 
 
+def finding(turns):
+    return type("Deaf", (earmark.Diariser,), {"name": "deaf", "diarise": lambda self, conversation: turns()})
+
+
 counter = itertools.count()
 FAULTS = [
     ("refuses_unknown_options", Lenient),
@@ -152,6 +156,11 @@ FAULTS = [
     ("tells_speech_from_noise", with_hearing(speech=np.zeros_like)),
     ("snr_falls_with_noise", with_hearing(snr_db=lambda _: 30.0)),
     ("is_thread_safe", racy(SceneEstimator, "estimate")),
+    ("takes_any_sound", finding(lambda: [(0, 1, 0)])),
+    ("tells_two_voices_apart", finding(lambda: [(0, 24, 0)])),
+    ("tells_two_voices_apart", finding(lambda: [(start, start + 6, start) for start in range(0, 24, 6)])),
+    ("finds_no_more_speakers_than_stated", finding(lambda: [(0, 6, 0), (6, 12, 1)])),
+    ("is_repeatable", finding(lambda: [(0, 1, next(counter))])),
 ]
 
 

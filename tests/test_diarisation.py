@@ -94,11 +94,11 @@ def test_a_stranger_labelled_with_someone_elses_name_is_not_merged_with_them(gal
     assert speakers(naming.turns) == ["ljspeech", "cori?", "cori", "ljspeech"]
 
 
-@pytest.mark.parametrize(("second_start", "expected"), [(4, ["john", "john"]), (3.99, ["john", "john"]), (3.5, None)])
-def test_two_clusters_share_a_name_unless_they_talk_at_once(gallery, second_start, expected):
+@pytest.mark.parametrize(("second_start", "times_named"), [(4, 2), (3.98, 2), (3.9, 2), (3.5, 1)])
+def test_two_clusters_share_a_name_unless_they_talk_at_once(gallery, second_start, times_named):
     turns = [Turn(0, 4, "A"), Turn(second_start, 7, "B")]
     found = speakers(name_speakers(gallery, speech("john", "other"), turns, RATE).turns)
-    assert found == expected if expected else found.count("john") == 1
+    assert found.count("john") == times_named
 
 
 def test_overlapped_speech_is_left_out_where_there_is_enough_without_it(gallery):
@@ -200,6 +200,12 @@ def test_the_voice_with_no_other_choice_takes_the_name_and_its_rival_the_next():
     results = decide_jointly(claims, {"A": {"B"}, "B": {"A"}}, lambda confidence: confidence > 0.5)
     assert (results["A"].speaker, results["B"].speaker) == ("bea", "ann")
     assert results["A"].confidence == pytest.approx(90 / 91)
+
+
+def test_a_rival_whose_next_choice_is_ignored_gets_no_name():
+    claims = {"A": claim(ann=100, robot=90), "B": claim(ann=50, robot=0.1)}
+    result = decide_jointly(claims, {"A": {"B"}, "B": {"A"}}, lambda confidence: confidence > 0.5, {"robot"})["A"]
+    assert (result.speaker, result.reason) == (None, Reason.IGNORED)
 
 
 def test_the_likeness_of_the_voice_settles_a_dispute_and_not_its_clearness():
@@ -313,16 +319,17 @@ def test_options_that_do_not_go_together_are_wrong_usage(run, arguments):
     assert run(*arguments.split())[0] == 2
 
 
-def test_without_pyannote_and_torch_only_finding_turns_is_refused(enrolled, files):
+def test_without_pyannote_and_torch_only_its_pipeline_is_refused(enrolled, files):
     audio, rttm = files(TURNS)
     script = "import sys, earmark.cli; sys.modules.update(torch=None, pyannote=None); earmark.cli.main()"
     command = [sys.executable, "-c", script, "label", enrolled, audio]
     assert subprocess.check_output([*command, "--rttm", rttm], text=True).split()[7::10] == NAMED
-    refused = subprocess.run(command, capture_output=True, text=True)
+    assert set(subprocess.check_output(command, text=True).split()[7::10]) == set(NAMED)
+    refused = subprocess.run([*command, "--diariser", "pyannote"], capture_output=True, text=True)
     assert refused.returncode == 1 and refused.stderr.endswith("install earmark[pyannote]\n")
 
 
 def test_the_meeting_example_runs():
     example = Path(__file__).parents[1] / "examples/name_a_meeting.py"
     lines = subprocess.check_output([sys.executable, example], text=True).splitlines()
-    assert [line.split()[7] for line in lines[3:]] == ["SPEAKER_00", "Zoë%20Li", "Cori"]
+    assert [line.partition(":")[0] for line in lines if line.startswith("[")] == ["[guest-1]", "[Zoë Li]", "[Cori]"]

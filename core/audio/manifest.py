@@ -27,7 +27,7 @@ _WORKBOOKS = (".xls", ".xlsx", ".ods", ".numbers")
 _NOT_AUDIO = {
     *_WORKBOOKS,
     *(".txt", ".md", ".csv", ".tsv", ".json", ".toml", ".yaml", ".yml", ".xml", ".html", ".rttm", ".lab", ".textgrid"),
-    *(".pdf", ".rtf", ".doc", ".docx", ".odt", ".jpg", ".jpeg", ".png", ".db", ".ini"),
+    *(".pdf", ".rtf", ".doc", ".docx", ".odt", ".jpg", ".jpeg", ".png", ".db", ".ini", ".srt", ".vtt"),
 }
 
 

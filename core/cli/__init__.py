@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from earmark.cli import catalogue, demo, diarisation, evaluate, identify, learn, people, rules, serve
+from earmark.cli import catalogue, demo, evaluate, identify, label, learn, listen, people, rules, serve
 from earmark.cli.console import say, set_output
 from earmark.errors import EarmarkError, EarmarkWarning
 
@@ -24,7 +24,7 @@ for command in (
     people.enroll,
     identify.identify,
     *(people.speakers, people.remove, people.rename, people.rebuild, people.export),
-    *(diarisation.label, diarisation.listen),
+    *(label.label, listen.listen),
     serve.serve,
     *(evaluate.evaluate, learn.tune, learn.train),
     *(catalogue.plugins, catalogue.config),

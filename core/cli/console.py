@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
+from earmark.result import Result
+
 GalleryPath = Annotated[Path, typer.Argument(metavar="GALLERY", help="The gallery's file, such as home.earmark.")]
 Rules = Annotated[str | None, typer.Option(metavar="DIR", help="A folder of rule files, in place of the config's.")]
 StrangerRate = Annotated[
@@ -32,6 +34,10 @@ def set_output(**settings: str) -> None:
 
 def say(message: str) -> None:
     print(plain(message), file=sys.stderr)
+
+
+def verdict(result: Result) -> str:
+    return f"{result.speaker} ({result.confidence:.2f})" if result.speaker else f"({result.reason})"
 
 
 def progress(steps: Sequence[Any], description: str) -> Iterator[Any]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from earmark.cli.console import AsJson, GalleryPath, plain, print_table, progress, say
-from earmark.cli.diarisation import RecordingId
+from earmark.cli.label import RecordingId
 from earmark.errors import AudioError, ConfigError, EnrolmentError, GalleryError
 from earmark.gallery.database import Database
 from earmark.gallery.listing import listing
@@ -34,12 +34,18 @@ def enroll(
         Path | None, typer.Option(metavar="NAMED.rttm", help="Turns that carry names; give their AUDIO and no NAME.")
     ] = None,
     recording: RecordingId = None,
+    guest: Annotated[str | None, typer.Option(metavar="LABEL", help="A guest of --archive, in place of AUDIO.")] = None,
+    archive: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder that `label --out` wrote.")] = None,
     gender: Annotated[str | None, typer.Option(help="female or male. It is estimated if not given.")] = None,
     config: ConfigName = None,
 ) -> None:
     """Add people to a gallery, or more of their speech. A missing gallery is created."""
     from earmark.audio.manifest import Speaker, audio_files, read_manifest
 
+    if guest or archive:
+        if not (guest and archive and name) or audio or source or rttm or recording:
+            raise typer.BadParameter("give NAME --guest LABEL --archive DIR, and no recordings")
+        return _enroll_guest(gallery, name, guest, archive, gender, config)
     if rttm and name and not (audio or source or gender):
         return _enroll_turns(gallery, Path(name), rttm, recording, config)  # the only argument is the audio
     if rttm or recording:
@@ -61,6 +67,15 @@ def enroll(
                 say(f"error: {error}")
                 failed = True
     raise typer.Exit(int(failed))
+
+
+def _enroll_guest(gallery: Path, name: str, guest: str, archive: Path, gender: str | None, config: str | None) -> None:
+    from earmark.audio.spectrum import SAMPLE_RATE
+    from earmark.diarisation.archive import guest_speech
+
+    speech = guest_speech(archive, guest)
+    with enrolling(gallery, config) as opened:
+        report(opened.enroll(name, speech, SAMPLE_RATE, gender=gender))
 
 
 def _enroll_turns(gallery: Path, audio: Path, rttm: Path, recording: str | None, config: str | None) -> None:

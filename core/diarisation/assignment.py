@@ -27,7 +27,7 @@ class Claim:
         others = sum(candidate.probability for candidate in self.result.candidates[1:])
         return self.result.confidence / (others + self._stranger())
 
-    def without(self, name: str | None, accepts: Accepts) -> "Claim":
+    def without(self, name: str | None, accepts: Accepts, ignored: Collection[str]) -> "Claim":
         """Bayes' rule, given that the voice is not `name`."""
         left = [candidate for candidate in self.result.candidates if candidate.name != name]
         if len(left) == len(self.result.candidates):
@@ -36,12 +36,17 @@ class Claim:
         left = [Candidate(candidate.name, scale * candidate.probability) for candidate in left]
         confidence = left[0].probability if left else 0.0
         speaker, reason = (left[0].name, None) if left and accepts(confidence) else (None, Reason.UNKNOWN)
+        if speaker in ignored:
+            speaker, reason = None, Reason.IGNORED
         result = replace(self.result, speaker=speaker, reason=reason, confidence=confidence, candidates=left)
         return Claim(result, self.presence)
 
 
 def decide_jointly(
-    claims: Mapping[Hashable, Claim], rivals: Mapping[Hashable, Collection[Hashable]], accepts: Accepts
+    claims: Mapping[Hashable, Claim],
+    rivals: Mapping[Hashable, Collection[Hashable]],
+    accepts: Accepts,
+    ignored: Collection[str] = (),
 ) -> dict[Hashable, Result]:
     """The surest voice takes its name, its rivals are judged again without that name, and so on."""
     claims, settled = dict(claims), set()
@@ -51,7 +56,7 @@ def decide_jointly(
         settled.add(surest)
         del named[surest]
         for rival in (owner for owner in rivals[surest] if owner not in settled):
-            claim = claims[rival] = claims[rival].without(claims[surest].result.speaker, accepts)
+            claim = claims[rival] = claims[rival].without(claims[surest].result.speaker, accepts, ignored)
             if claim.result.speaker:
                 named[rival] = claim.odds
             else:

@@ -1,6 +1,5 @@
 """Cutting each speaker's speech out of a recording, in one pass and constant memory."""
 
-import warnings
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
@@ -10,7 +9,7 @@ from earmark.arrays import Array
 from earmark.audio.entrance import BLOCK_SECONDS, Audio, blocks, describe
 from earmark.audio.spectrum import SAMPLE_RATE, to_samples
 from earmark.diarisation.turns import Span, Turn
-from earmark.errors import DiarisationError, EarmarkWarning
+from earmark.errors import DiarisationError, warn
 from earmark.progress import Progress, silent
 
 # pyannote pads a recording to fill its last window, and may find turns in the padding: usually up to a step of
@@ -34,15 +33,20 @@ def blocks_under(
         seconds += len(block) / SAMPLE_RATE
         yield block
     deque(steps, 0)  # progress is told of the end, also when the recording ends before its turns
+    check_fit(turns, seconds, audio)
+
+
+def check_fit(turns: Sequence[Turn], seconds: float, audio: Audio, what: str = "turn") -> None:
+    """Refuse turns, or a transcript's passages, that cannot be those of a recording of this length."""
     late = [turn for turn in turns if turn.end > seconds + _USUAL_OVERRUN_SECONDS]
     ending = f"but {describe(audio)} ends at {seconds:.2f} s"
     for turn in late:
         if turn.start > seconds + _LONGEST_OVERRUN_SECONDS:
-            remedy = "give the recording that these turns belong to"
-            raise DiarisationError(f"{turn.origin}: a turn starts at {turn.start:.2f} s, {ending}; {remedy}")
+            remedy = f"give the recording that these {what}s belong to"
+            raise DiarisationError(f"{turn.origin}: a {what} starts at {turn.start:.2f} s, {ending}; {remedy}")
     if late:
-        doubt = f"{late[0].origin}: a turn lasts until {late[0].end:.2f} s, {ending}; is it the right recording?"
-        warnings.warn(doubt, EarmarkWarning, stacklevel=2)
+        doubt = f"{late[0].origin}: a {what} lasts until {late[0].end:.2f} s, {ending}; is it the right recording?"
+        warn(doubt)
 
 
 def excerpts(recording: Iterable[Array], spans: Sequence[Span]) -> Iterator[tuple[Hashable, Array]]:

@@ -44,7 +44,7 @@ class NamedDiarization(Pipeline):
         self.gallery = gallery if isinstance(gallery, Gallery) else Gallery.open(gallery)
         self.each_turn = each_turn
         is_name = isinstance(diarization, str | os.PathLike)
-        self.diarization: Pipeline = _load(os.fspath(diarization), token, cache_dir) if is_name else diarization
+        self.diarization: Pipeline = load_pipeline(os.fspath(diarization), token, cache_dir) if is_name else diarization
 
     def default_parameters(self) -> dict[str, Any]:
         return {"diarization": self.diarization.default_parameters()}
@@ -95,7 +95,7 @@ def _in_memory(file: Mapping[str, Any]) -> dict[str, Any]:
     return kept | {"waveform": waveform, "sample_rate": rate}
 
 
-def _load(name: str, token: str | None, cache_dir: StrPath | None) -> Pipeline:
+def load_pipeline(name: str, token: str | None = None, cache_dir: StrPath | None = None) -> Pipeline:
     path = Path(name).expanduser()
     try:
         with redirect_stdout(io.StringIO()):  # pyannote prints advice there, where the results go

@@ -10,7 +10,7 @@ from earmark import limits
 from earmark.errors import DiarisationError
 
 _LATEST_SECONDS = 2 * 3600 * limits.HOURS
-_ROUNDING_SECONDS = 0.015  # turns that merely touch can overlap by this much once written with two decimals
+_ROUNDING_SECONDS = 0.15  # turns that merely touch can overlap by a tenth of a second once their times are rounded
 
 
 @dataclass(frozen=True)

@@ -240,6 +240,3 @@ class ConditionEstimator(Plugin):
     @abstractmethod
     def estimate(self, clip: Clip, pause: Clip | None = None) -> Hearing:
         """`pause`, when there is one, holds the noise alone, at its true `level` beside the clip's."""
-
-
-KINDS = (Feature, Classifier, Calibration, Fusion, Gate, ConditionEstimator)

@@ -14,10 +14,13 @@ from pydantic import BaseModel
 
 from earmark.errors import ConfigError, PluginError, choices
 from earmark.plugin import hooks
-from earmark.plugin.contracts import KINDS, Output, Plugin
+from earmark.plugin.contracts import Calibration, Classifier, ConditionEstimator, Feature, Fusion, Gate, Output, Plugin
+from earmark.plugin.diariser import Diariser
 from earmark.plugin.guard import in_one_line
 
 P = TypeVar("P", bound=Plugin)
+
+KINDS = (Feature, Classifier, Calibration, Fusion, Gate, ConditionEstimator, Diariser)
 
 _DATA = ("presets", "rules", "trained")
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from earmark.errors import PluginError, choices
 from earmark.plugin.contracts import Calibration, Classifier, ConditionEstimator, Feature, Fusion, Gate, Plugin
+from earmark.plugin.diariser import Diariser
 from earmark.plugin.registry import vetted
-from earmark.testing import calibrations, classifiers, common, conditions, features, fusions, gates
+from earmark.testing import calibrations, classifiers, common, conditions, diarisers, features, fusions, gates
 from earmark.testing.subject import Subject
 
 Check = Callable[[Subject[Any]], None]
@@ -18,6 +19,7 @@ _MODULES = {
     Gate: gates,
     ConditionEstimator: conditions,
     Calibration: calibrations,
+    Diariser: diarisers,
 }
 
 

@@ -53,7 +53,7 @@ class WhisperJSON(Transcript):
             # WhisperX gives numerals no times. They go with the word before, or else with the first that has a speaker.
             speaker = next(filter(None, own), None)
             for (entry, times), its in zip(entries, own, strict=True):
-                if speaker := its if times else speaker:
+                if speaker := its if times or "word" not in entry else speaker:
                     entry["speaker"] = speaker
         for segment in document if isinstance(document, list) else document.get("segments") or ():
             _lend_speaker(segment)

@@ -1,0 +1,54 @@
+"""The recordings of a folder, each with the files that lie beside it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from earmark.audio.manifest import audio_files
+from earmark.diarisation.transcripts import SUFFIXES
+
+_RTTM = ".rttm"
+
+
+@dataclass
+class Entry:
+    audio: Path
+    name: str
+    """Of the recording, from the top of the folder."""
+    output: str
+    """Of its named RTTM, from the top of the output folder."""
+    rttm: Path | None = None
+    transcripts: list[Path] = field(default_factory=list)
+
+    @cached_property
+    def state(self) -> list[tuple[str, int, int]]:
+        """What changes when any of its files does. Read once, so that a change during the work is seen next time."""
+        files = [file for file in (self.audio, self.rttm, *self.transcripts) if file and file.exists()]
+        return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+
+
+def entries_of(folder: Path) -> list[Entry]:
+    """`talk.srt`, `talk.en.vtt` and `talk.m4a.json` belong to `talk.m4a`, and so does `talk.rttm`."""
+    recordings = audio_files([folder])
+    stems = Counter(_key(file.with_suffix("")) for file in recordings)
+    entries, owners = [], dict[str, Entry]()
+    for file in recordings:
+        name, is_alone = file.relative_to(folder), stems[_key(file.with_suffix(""))] == 1
+        output = name.with_name((name.stem if is_alone else name.name) + _RTTM)
+        entries.append(entry := Entry(file, name.as_posix(), output.as_posix()))
+        owners.setdefault(_key(file.with_suffix("")), entry)
+        owners[_key(file)] = entry
+    places = sorted({file.parent for file in recordings})
+    for file in (file for place in places for file in sorted(place.iterdir()) if file.is_file()):
+        stem, suffix = file.with_suffix(""), file.suffix.casefold()
+        if suffix == _RTTM and _key(stem) in owners:
+            owners[_key(stem)].rttm = file
+        elif suffix in SUFFIXES and (owner := owners.get(_key(stem)) or owners.get(_key(stem.with_suffix("")))):
+            owner.transcripts.append(file)
+    return entries
+
+
+def _key(path: Path) -> str:
+    """Names that differ only in case are one file on many disks."""
+    return str(path.with_name(path.name.casefold()))

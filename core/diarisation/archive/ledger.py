@@ -1,0 +1,84 @@
+"""What an archive remembers between runs, in one hidden SQLite file in its output folder."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from earmark.diarisation.archive.talk_time import TalkTime
+from earmark.errors import DiarisationError
+from earmark.scoring.voiceprints import Voiceprint
+
+FILE_NAME = ".earmark-archive"
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Record:
+    """One labelled recording."""
+
+    audio: str
+    """Its absolute path."""
+    output: str
+    """Its named RTTM, from the top of the output folder."""
+    key: str
+    """Of all that its results depend on."""
+    files: dict[str, str]
+    """The digest of each file that was written for it."""
+    errors: list[str]
+    talk: list[TalkTime]
+    model: str
+    guests: dict[str, Voiceprint]
+    """By their label; only `model` can compare them."""
+    last_guest: int
+    """The highest number given so far. None is given twice, even after its guest has been enrolled."""
+
+
+class Ledger:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        rows = connection.execute("SELECT name, record FROM recordings ORDER BY name")
+        self.records = {os.fsdecode(name): _parsed(record) for name, record in rows}
+        """By the recording's name."""
+
+    def keep(self, name: str, record: Record) -> None:
+        text = json.dumps(asdict(record), default=np.ndarray.tolist)
+        self._connection.execute("REPLACE INTO recordings VALUES (?, ?)", (os.fsencode(name), text))
+        self.records[name] = record
+
+
+@contextmanager
+def open_ledger(folder: Path) -> Iterator[Ledger]:
+    """It stays locked meanwhile, since two runs would give one number to two guests."""
+    path = folder / FILE_NAME
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        path.touch(0o600)  # it holds voiceprints
+    except OSError as error:
+        raise DiarisationError(f"{folder}: {error.strerror}; choose another folder to write to") from error
+    try:
+        with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as connection:
+            connection.executescript(
+                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA secure_delete = ON; PRAGMA journal_mode = TRUNCATE;"
+                "BEGIN EXCLUSIVE; CREATE TABLE IF NOT EXISTS recordings (name BLOB PRIMARY KEY, record TEXT); COMMIT"
+            )
+            if connection.execute("PRAGMA user_version").fetchone()[0] > _FORMAT:
+                raise DiarisationError(f"{path}: written by a newer earmark; upgrade, or choose another folder")
+            connection.execute(f"PRAGMA user_version = {_FORMAT}")
+            yield Ledger(connection)
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise DiarisationError(f"{folder}: another earmark is working in it; wait for that to end") from error
+        raise DiarisationError(f"{path}: {error}; check the disk, or choose another folder to write to") from error
+
+
+def _parsed(text: str) -> Record:
+    fields = json.loads(text)
+    voices = fields["guests"].items()
+    guests = {label: Voiceprint(np.array(each["embedding"], np.float32), each["seconds"]) for label, each in voices}
+    return Record(**fields | {"talk": [TalkTime(*each) for each in fields["talk"]], "guests": guests})

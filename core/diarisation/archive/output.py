@@ -1,0 +1,94 @@
+"""The output folder of an archive: what is up to date in it, and what may be written."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from earmark.arrays import digest
+from earmark.diarisation.archive.entries import Entry
+from earmark.diarisation.archive.guests import Guests
+from earmark.diarisation.archive.ledger import Ledger, Record
+from earmark.diarisation.archive.talk_time import TalkTime, talk_times
+from earmark.diarisation.excerpts import check_fit
+from earmark.diarisation.naming import Naming
+from earmark.diarisation.rttm import format_rttm
+from earmark.diarisation.transcripts import read_transcript
+from earmark.diarisation.turns import Turn
+from earmark.documents import write_file
+from earmark.errors import DiarisationError
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one recording."""
+
+    recording: Path
+    talk: list[TalkTime] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    skipped: bool = False
+    """Its results were up to date."""
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    out: Path
+    ledger: Ledger
+    basis: str
+    """A digest of what the results of every recording depend on."""
+    guests: Guests
+
+    def earlier(self, entry: Entry) -> Outcome | None:
+        """The outcome, if the recording need not or must not be labelled."""
+        key, record = digest(self.basis, entry.state), self.ledger.records.get(entry.name)
+        if not record:
+            return None
+        if record.key == key and all((self.out / name).exists() for name in record.files):
+            if record.audio != str(entry.audio):  # the folder has moved
+                self.ledger.keep(entry.name, replace(record, audio=str(entry.audio)))
+            return Outcome(entry.audio, record.talk, record.errors, skipped=True)
+        if (other := Path(record.audio)).exists() and entry.audio.exists() and not other.samefile(entry.audio):
+            cause = f"{self.out} holds the results of {other} under the same name"
+            return Outcome(entry.audio, errors=[f"{entry.audio}: {cause}; rename one, or choose another folder"])
+        return None
+
+    def put(self, entry: Entry, naming: Naming[list[Turn]]) -> Outcome:
+        strangers = dict.fromkeys(turn.speaker for turn in naming.turns if turn.confidence is None)
+        labels = self.guests.labels(list(strangers), naming.strangers)
+        turns = [replace(t, speaker=labels[t.speaker]) if t.confidence is None else t for t in naming.turns]
+
+        texts, errors = {entry.output: format_rttm(turns, entry.audio.stem)}, []
+        for file in entry.transcripts:
+            try:
+                transcript = read_transcript(file)
+                check_fit(transcript.passages, naming.seconds, entry.audio, "passage")
+                texts[Path(entry.output).with_name(file.name).as_posix()] = transcript.with_speakers(turns)
+            except DiarisationError as error:
+                errors.append(str(error))
+        earlier = self.ledger.records[entry.name].files if entry.name in self.ledger.records else {}
+        files = {name: self._write(name, text.encode(), earlier.get(name), errors) for name, text in texts.items()}
+
+        record = Record(
+            audio=str(entry.audio),
+            output=entry.output,
+            key=digest(self.basis, entry.state),
+            files=files,
+            errors=errors,
+            talk=talk_times(turns),
+            model=self.guests.model,
+            guests={labels[stranger]: voice for stranger, voice in naming.strangers.items()},
+            last_guest=self.guests.last,
+        )
+        self.ledger.keep(entry.name, record)
+        self.guests.add(record)
+        return Outcome(entry.audio, record.talk, errors)
+
+    def _write(self, name: str, content: bytes, earlier: str | None, errors: list[str]) -> str:
+        """Gives the digest of what earmark last wrote there. A file that someone has edited is never replaced."""
+        path, new = self.out / name, hashlib.sha256(content).hexdigest()
+        if path.exists() and not (path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() in (earlier, new)):
+            if new != earlier:
+                errors.append(f"{path}: kept, since it is not as earmark left it; move it away to get the new names")
+            return earlier or ""
+        write_file(draft := path.with_name(".draft"), content)  # so that a stop leaves no half of a file
+        draft.replace(path)
+        return new

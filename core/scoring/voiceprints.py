@@ -1,0 +1,89 @@
+"""Voices as means of embeddings: whether two are one person's, within one recording and across recordings."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from earmark.arrays import Array, unit
+from earmark.audio.clip import Clip
+from earmark.plugin.diariser import VoiceScorer
+from earmark.result import Reason
+from earmark.scoring.voice_activity import find_speech
+
+WINDOW_SECONDS = 1.0
+
+# Clustering picks the windows that differ, so chance gives more the more speech there is to pick from.
+_CHANCE = 0.38
+_CHOSEN_FROM_SECONDS = (20, 300)
+
+
+@dataclass(frozen=True, eq=False)
+class Voiceprint:
+    """The mean of the unit embeddings of windows of some speech. Adding two pools their speech."""
+
+    embedding: Array
+    seconds: float
+
+    def __add__(self, other: "Voiceprint") -> "Voiceprint":
+        seconds = self.seconds + other.seconds
+        return Voiceprint(self.embedding + other.seconds / seconds * (other.embedding - self.embedding), seconds)
+
+
+def voiceprint(scorer: VoiceScorer, samples: Array) -> Voiceprint | None:
+    if isinstance(speech := find_speech(scorer.estimator, Clip(samples)), Reason):
+        return None
+    windows = np.array_split(speech.clip.samples, _windows_in(speech.clip.seconds))
+    return Voiceprint(scorer.embed([Clip(window) for window in windows]).mean(0), speech.clip.seconds)
+
+
+def _windows_in(seconds: float) -> int:
+    return max(1, round(seconds / WINDOW_SECONDS))
+
+
+def variance_within(turns: Collection[Voiceprint]) -> float:
+    """Of windows about the mean of their own turn; for unit vectors it is 1 - |mean|², and so at most one."""
+    counts = np.array([_windows_in(turn.seconds) for turn in turns])
+    scatter = counts @ [1 - turn.embedding @ turn.embedding for turn in turns]
+    return float(scatter / freedom) if (freedom := (counts - 1).sum()) else 1.0
+
+
+def pooled(voices: Sequence[Voiceprint]) -> Voiceprint:
+    return sum(voices[1:], voices[0])
+
+
+def pooled_by(labels: Sequence[Hashable], voices: Mapping[int, Voiceprint]) -> dict[Hashable, Voiceprint]:
+    """One voiceprint for each label. `voices` is by the index in `labels`."""
+    groups = defaultdict[Hashable, list[Voiceprint]](list)
+    for index in sorted(voices):
+        groups[labels[index]].append(voices[index])
+    return {label: pooled(group) for label, group in groups.items()}
+
+
+def stacked(voices: Sequence[Voiceprint]) -> tuple[Array, Array]:
+    """(voices, width) embeddings and (voices,) seconds."""
+    return np.array([voice.embedding for voice in voices]), np.array([voice.seconds for voice in voices])
+
+
+def likeness(scorer: VoiceScorer, some: Sequence[Voiceprint], others: Sequence[Voiceprint]) -> Array:
+    """(some, others) log-likelihood ratios for one speaker against two, on any days."""
+    if not (some and others):
+        return np.zeros((len(some), len(others)))
+    (first, first_seconds), (second, second_seconds) = stacked(some), stacked(others)
+    return scorer.log_ratios(unit(first), unit(second), first_seconds, second_seconds)
+
+
+def separation(voices: Sequence[Voiceprint], variance: float) -> Array:
+    """(voices, voices) within one recording: Fisher's ratio, less the part of it that comes by chance.
+
+        |m - n|² / variance - c log(T) (1/s + 1/t),  for means m and n of s and t seconds, out of T in all
+
+    `variance` is that of one person's windows in this recording, which so sets its own scale. A room or a line that
+    makes everyone alike shrinks both the distance and the variance, where it would shift `likeness`.
+    """
+    means, seconds = stacked(voices)
+    squares = np.square(means).sum(1)
+    distances = squares + squares[:, None] - 2 * means @ means.T
+    chance = _CHANCE * np.log(np.clip(seconds.sum(), *_CHOSEN_FROM_SECONDS)) * (1 / seconds + 1 / seconds[:, None])
+    return distances / max(variance, 1e-6) - chance

@@ -1,0 +1,133 @@
+"""Clustering a few minutes of a recording, together with the clusters of the minutes before."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from earmark import Clip, Conversation
+from earmark.arrays import Array, unit
+from earmark.audio.spectrum import SAMPLE_RATE, to_samples
+from earmark.plugins.diarisers.cells import Cells
+from earmark.plugins.diarisers.resegmentation import best_path
+from earmark.scoring.voiceprints import Voiceprint, likeness, pooled, separation, stacked
+
+_SEED_SECONDS = 2.5  # of speech for each cluster to begin with
+_MOST_SEEDS = 30
+_LEAST_TURN_SECONDS = 1.2  # of a speaker's longest; a cluster of scraps is breaths, or one vowel
+_RECOGNISED_SECONDS = (2.0, 12.0)  # the least that is tried, and the most
+
+# The distance under which two clusters are one person. It is their separation, less a little for their likeness:
+# the first alone splits a clean voice by what it says, and the second alone merges people who share a poor line.
+_SURELY_ONE = -0.1
+_ONE = 0.03
+_ONE_BY_NAME = 0.15
+_PER_LOG_RATIO = 0.08
+
+# The price of a change of speaker, as a log-likelihood ratio.
+_CHANGE = 1.5
+
+
+@dataclass
+class Cluster:
+    earlier: list[Voiceprint] = field(default_factory=list)
+    """Its speech in earlier sections."""
+    turns: list[tuple[float, float]] = field(default_factory=list)
+    name: str | None = None
+    """The enrolled person who anchors it."""
+
+
+class Section:
+    """`labels` gives each cell's place in `clusters`. Every cluster has some speech, here or earlier."""
+
+    def __init__(
+        self, conversation: Conversation, samples: Array, cells: Cells, variance: float, earlier: Sequence[Cluster]
+    ) -> None:
+        self._conversation, self._samples, self._cells, self._variance = conversation, samples, cells, variance
+        self._labels = len(earlier) + _seeds(cells, conversation.speakers or 2)
+        self._clusters = [*earlier, *(Cluster() for _ in np.unique(self._labels))]
+
+    def clustered(self, offset: int) -> list[Cluster]:
+        """All the clusters so far. `offset` is the section's first sample in the recording."""
+        self._resegment()
+        self._merge(_SURELY_ONE)
+        self._resegment()
+        self._anchor()
+        for _ in range(2):
+            self._merge(_ONE, most=self._conversation.speakers)
+            self._resegment(without=self._scraps())
+        for cluster, voice in zip(self._clusters, self._voices(), strict=True):
+            cluster.earlier = [voice]
+        for first, last in self._cells.runs(self._labels):
+            start, end = (offset + np.array([self._cells.starts[first], self._cells.ends[last]])) / SAMPLE_RATE
+            self._clusters[self._labels[first]].turns.append((start, end))
+        return self._clusters
+
+    def _voices(self) -> list[Voiceprint]:
+        weights = (self._labels == np.arange(len(self._clusters))[:, None]) * self._cells.seconds
+        return [
+            pooled(cluster.earlier + ([Voiceprint(total / seconds, seconds)] if seconds else []))
+            for cluster, total, seconds in zip(
+                self._clusters, weights @ self._cells.embeddings, weights.sum(1), strict=True
+            )
+        ]
+
+    def _anchor(self) -> None:
+        least, most = _RECOGNISED_SECONDS
+        for label, cluster in enumerate(self._clusters):
+            if not cluster.name and self._cells.seconds[own := self._labels == label].sum() >= least:
+                pieces = map(slice, self._cells.starts[own], self._cells.ends[own])
+                speech = np.concatenate([self._samples[piece] for piece in pieces])
+                cluster.name = self._conversation.recognise(Clip(speech[: to_samples(most)]))
+
+    def _merge(self, threshold: float, most: int | None = None) -> None:
+        """The closest pair first, while they are one person or there are more than `most` clusters."""
+        while len(self._clusters) > (self._conversation.speakers or 1):
+            excess, barred = self._compared(threshold)
+            candidates = (excess < 0) & ~barred
+            if not candidates.any():
+                if most is None or len(self._clusters) <= most:
+                    return
+                candidates = ~np.eye(len(excess), dtype=bool)
+            kept, gone = sorted(divmod(int(np.where(candidates, excess, np.inf).argmin()), len(excess)))
+            one, other = self._clusters[kept], self._clusters[gone]
+            self._clusters[kept] = Cluster(one.earlier + other.earlier, one.turns + other.turns, one.name or other.name)
+            self._clusters[gone] = Cluster()
+            self._relabel(np.where(self._labels == gone, kept, self._labels))
+
+    def _compared(self, threshold: float) -> tuple[Array, Array]:
+        """For each pair of clusters: how far their distance exceeds one person's, and whether they must stay two."""
+        voices, names = self._voices(), np.array([cluster.name or "" for cluster in self._clusters])
+        anchored, alike = np.outer(names != "", names != ""), names == names[:, None]
+        ratios = likeness(self._conversation.scorer, voices, voices)
+        distances = separation(voices, self._variance) - _PER_LOG_RATIO * ratios
+        excess = distances - np.where(anchored & alike, _ONE_BY_NAME, threshold)
+        return excess, (anchored & ~alike) | np.eye(len(voices), dtype=bool)
+
+    def _scraps(self) -> Array:
+        """Which clusters never hold the floor."""
+        firsts = np.flatnonzero(np.diff(self._labels, prepend=-1))
+        longest = np.array([np.inf if cluster.earlier else 0.0 for cluster in self._clusters])
+        np.maximum.at(longest, self._labels[firsts], np.add.reduceat(self._cells.seconds, firsts))
+        return longest < min(_LEAST_TURN_SECONDS, longest.max())
+
+    def _resegment(self, without: Array | bool = False) -> None:
+        cells, (means, seconds) = self._cells, stacked(self._voices())
+        ratios = self._conversation.scorer.log_ratios(cells.embeddings, unit(means), cells.window_seconds, seconds)
+        scores = ratios * (cells.seconds / cells.window_seconds)[:, None]  # windows overlap, and must count once
+        self._relabel(best_path(np.where(without, -np.inf, scores), _CHANGE))
+
+    def _relabel(self, labels: Array) -> None:
+        """Take these labels, and drop the clusters that are left with no speech."""
+        kept = [n for n, cluster in enumerate(self._clusters) if cluster.earlier or n in labels]
+        self._clusters, self._labels = [self._clusters[n] for n in kept], np.searchsorted(kept, labels)
+
+
+def _seeds(cells: Cells, least: int) -> Array:
+    """More clusters than there are speakers, by Ward's method, numbered from 0."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    if len(cells.embeddings) == 1:
+        return np.zeros(1, int)
+    count = max(least, min(_MOST_SEEDS, int(cells.seconds.sum() / _SEED_SECONDS)))
+    return fcluster(linkage(cells.embeddings, "ward"), count, "maxclust") - 1

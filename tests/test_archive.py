@@ -1,0 +1,151 @@
+"""A folder in and a folder out: resuming, guests who recur, and files that must not be lost."""
+
+import csv
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+from conftest import speech
+
+from earmark.diarisation import DiarisationError, Turn, format_rttm, read_rttm
+from earmark.diarisation.archive import label_folder
+from earmark.diarisation.archive.ledger import open_ledger
+
+RATE = 16_000
+SRT = "1\n00:00:00,500 --> 00:00:05,000\nFirst.\n\n2\n00:00:07,500 --> 00:00:13,000\nSecond.\n"
+
+
+def record(path, *voices):
+    """7 s of each (name, number), with its turns beside it. Other numbers are other words."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    parts = [np.split(speech(name, "enrol")[: 21 * RATE], 3)[part] for name, part in voices]
+    soundfile.write(path, np.concatenate(parts), RATE)
+    turns = [Turn(7 * number, 7 * (number + 1), f"SPEAKER_{number}") for number in range(len(voices))]
+    path.with_name(f"{path.name}.rttm").write_text(format_rttm(turns, path.stem))
+
+
+def speakers(rttm):
+    [turns] = read_rttm(rttm).values()
+    return list(dict.fromkeys(turn.speaker for turn in turns))
+
+
+def contents(out):
+    return {path.relative_to(out): path.read_bytes() for path in out.rglob("[!.]*.*")}
+
+
+@pytest.fixture
+def team(gallery):
+    """Only cori is enrolled."""
+    gallery.remove("john")
+    gallery.remove("ljspeech")
+    return gallery
+
+
+@pytest.fixture
+def folder(tmp_path):
+    record(tmp_path / "in/2026/monday.wav", ("cori", 0), ("john", 1))
+    record(tmp_path / "in/friday.flac", ("ljspeech", 1), ("john", 2))
+    (tmp_path / "in/friday.en.srt").write_text(SRT)
+    return tmp_path / "in"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def test_a_guest_keeps_one_label_and_is_enrolled_by_it(team, folder, out, run):
+    status, table, _ = run("label", team.path, folder, "--out", out)
+    assert status == 0 and table.splitlines()[1].split()[::2] == ["guest-1", "2"]
+    assert speakers(out / "2026/monday.rttm") == ["cori", "guest-1"]
+    assert (out / "friday.en.srt").read_text() == SRT.replace("Fi", "[guest-2]: Fi").replace("Se", "[guest-1]: Se")
+
+    assert run("enroll", team.path, "=Joe", "--guest", "guest-1", "--archive", out)[0] == 0
+    assert team.identify(speech("john", "other"), RATE).speaker == "=Joe"
+    run("label", team.path, folder, "--out", out)
+    assert speakers(out / "friday.rttm") == ["guest-2", "=Joe"]
+    rows = list(csv.DictReader((out / "who-spoke.csv").read_text("utf-8-sig").splitlines()))
+    assert {row["speaker"] for row in rows if row["recording"] == "friday.flac"} == {"'=Joe", "guest-2"}
+    assert [float(row["seconds"]) for row in rows] == pytest.approx([7] * 4, abs=1)
+
+    status, _, err = run("enroll", team.path, "Al", "--guest", "guest-1", "--archive", out)
+    assert status == 1 and "no guest 'guest-1' speaks in it; choose from guest-2" in err
+
+
+def test_a_run_that_was_stopped_goes_on_to_the_same_result_as_do_several_jobs(team, folder, out, tmp_path):
+    def stop(outcome):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        label_folder(team, folder, out, report=stop)
+    assert [outcome.skipped for outcome in label_folder(team, folder, out)] == [True, False]
+    label_folder(team, folder, tmp_path / "whole", jobs=2)
+    assert contents(out) == contents(tmp_path / "whole") and len(contents(out)) == 4
+
+
+def test_only_what_is_new_changed_or_missing_is_labelled_again(team, folder, out, tmp_path):
+    def labelled(source):
+        return [outcome.recording.name for outcome in label_folder(team, source, out) if not outcome.skipped]
+
+    labelled(folder)
+    record(folder / "another.wav", ("ljspeech", 2))
+    assert labelled(folder) == ["another.wav"] and speakers(out / "another.rttm") == ["guest-2"]
+    (out / "another.rttm").unlink()
+    (folder / "friday.en.srt").write_text(SRT + "\n")
+    assert labelled(folder) == ["another.wav", "friday.flac"]
+    assert labelled(shutil.move(folder, tmp_path / "moved")) == []
+    assert (out / "who-spoke.csv").read_text().count("guest-2") == 2
+
+
+def test_a_bad_file_stops_no_other_and_is_reported_until_it_is_mended(team, folder, out, run):
+    (folder / "broken.wav").write_text("not audio")
+    (folder / "2026/monday.json").write_text('{"room": 4}')
+    for _ in range(2):
+        status, _, err = run("label", team.path, folder, "--out", out)
+        assert status == 1 and "broken.wav: not audio" in err and 'monday.json: it has no "segments"' in err
+    assert len(contents(out)) == 4
+
+
+def test_nothing_that_someone_wrote_is_replaced(team, folder, out):
+    for place in folder, folder.parent, folder / "2026":
+        with pytest.raises(DiarisationError, match="the recordings are in it"):
+            label_folder(team, folder, place)
+    label_folder(team, folder, out)
+    (out / "friday.en.srt").write_text("corrected")
+    team.enroll("John", speech("john", "other"), RATE)
+    [error] = label_folder(team, folder, out)[1].errors
+    assert "friday.en.srt: kept" in error and (out / "friday.en.srt").read_text() == "corrected"
+    assert speakers(out / "friday.rttm") == ["guest-2", "John"]
+
+
+def test_recordings_that_are_named_alike_keep_their_own_results(team, tmp_path, out):
+    record(tmp_path / "in/talk.wav", ("cori", 0))
+    record(tmp_path / "in/talk.flac", ("john", 0))
+    label_folder(team, tmp_path / "in", out)
+    record(tmp_path / "other/talk.wav", ("john", 1))
+    assert "under the same name" in label_folder(team, tmp_path / "other", out)[0].errors[0]
+    assert speakers(out / "talk.wav.rttm") + speakers(out / "talk.flac.rttm") == ["cori", "guest-1"]
+
+
+def test_the_turns_are_found_where_no_rttm_file_gives_them_or_a_diariser_is_named(team, folder, out):
+    def cut_at_seven():
+        return [read_rttm(out / name).popitem()[1][-1].start == 7 for name in ("2026/monday.rttm", "friday.rttm")]
+
+    soundfile.write(folder / "friday.flac", np.pad(speech("john", "other"), (RATE, 6 * RATE)), RATE)
+    (folder / "friday.flac.rttm").unlink()
+    label_folder(team, folder, out, speakers=1)
+    assert cut_at_seven() == [True, False] and speakers(out / "friday.rttm") == ["guest-1"]
+    label_folder(team, folder, out, diariser="clustering", speakers=1)
+    assert cut_at_seven() == [False, False]
+
+
+def test_two_runs_cannot_share_a_folder(team, folder, out):
+    with open_ledger(out), pytest.raises(DiarisationError, match="another earmark is working in it"):
+        label_folder(team, folder, out)
+
+
+def test_a_folder_and_out_go_together(enrolled, folder, out, run):
+    for arguments in [folder], [folder / "friday.flac", "--out", out], [folder, "--out", out, "--rttm", "t.rttm"]:
+        assert run("label", enrolled, *arguments)[0] == 2
+    assert run("label", enrolled, folder / "missing", "--out", out)[0] == 1 and not out.exists()
