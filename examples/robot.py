@@ -1,7 +1,10 @@
-"""A robot's loop: it greets the people it knows, and offers to enrol a stranger.
+"""A robot's loop: it greets whom it knows, asks when it is unsure, takes corrections, and ignores its own voice.
 
-python robot.py                  a staged visit by two synthetic voices; type a name when asked
-python robot.py home.earmark     your microphone (earmark[microphone]) and a gallery that lasts
+python robot.py                            a staged visit by synthetic voices; type the answers to its questions
+python robot.py home.earmark [VOICE.wav]   your microphone (earmark[microphone]), and a gallery that lasts;
+                                           VOICE.wav is 15 s or more of the robot's own speech, recorded in the room
+
+Typing stands in for speech recognition, and printing for speech.
 """
 
 import sys
@@ -14,59 +17,90 @@ import numpy as np
 
 import earmark
 from earmark.arrays import Array
+from earmark.audio.acoustics import mix, pink_noise
 from earmark.audio.entrance import read
 from earmark.cli.demo import VOICES
-from earmark.live import Event, Listener, Stage, microphone
+from earmark.live import Listener, Stage, microphone
 
 RATE = 16_000
 ENROLMENT_SECONDS = 15
+WORTH_ASKING = 0.1  # the probability of the likeliest person
+
+Utterance = tuple[earmark.Result, Array]
 
 
-def converse(gallery: earmark.Gallery, events: Iterable[Event]) -> None:
-    utterances, greeted = (event for event in events if event.stage is Stage.ENDED), set()
-    for utterance in utterances:
-        assert utterance.result is not None  # only `began` comes without one
-        name = utterance.result.speaker
-        if name and name not in greeted:
+def utterances(gallery: earmark.Gallery, chunks: Iterable[Array | bytes]) -> Iterator[Utterance]:
+    """What people say. The robot hears itself too, and the gallery knows that voice."""
+    for event in Listener(gallery, RATE).listen(chunks):
+        if event.stage is Stage.ENDED and event.result and event.audio is not None:
+            if event.result.reason is earmark.Reason.IGNORED:
+                print("(That was my own voice.)")
+            elif event.result.speaker or event.result.reason is earmark.Reason.UNKNOWN:
+                yield event.result, event.audio
+
+
+def converse(gallery: earmark.Gallery, heard: Iterator[Utterance]) -> None:
+    greeted = set()
+    for result, audio in heard:
+        if result.speaker in greeted:
+            continue
+        name = result.speaker or ask_who(gallery, result)
+        try:
+            if name in gallery.speakers and name != result.speaker:
+                gallery.enroll(name, audio, RATE, force=True)  # a correction, so that next time it need not ask
+            elif name and name not in gallery.speakers:
+                print(f"Please talk to me for {ENROLMENT_SECONDS} seconds, {name}.")
+                name = gallery.enroll(name, speech_for_enrolment(heard), RATE).name
+        except earmark.GalleryError as error:
+            print(f"That did not work: {error}")
+            continue
+        if name:
             print(f"Hello, {name}!")
             greeted.add(name)
-        elif utterance.result.reason is earmark.Reason.UNKNOWN:
-            offer_to_enrol(gallery, utterances)
 
 
-def offer_to_enrol(gallery: earmark.Gallery, utterances: Iterator[Event]) -> None:
-    """Nothing of a stranger's is stored unless they agree by giving a name."""
-    print("I do not know your voice. Type your name if I may remember it, or just press Enter.")
-    if not (name := sys.stdin.readline().strip()):
-        return
-    print(f"Please talk to me for {ENROLMENT_SECONDS} seconds, {name}.")
+def ask_who(gallery: earmark.Gallery, result: earmark.Result) -> str:
+    """Nothing of anyone's is stored unless they agree by answering."""
+    likely = [name for name, chance in result.candidates if chance > WORTH_ASKING and name in gallery.speakers]
+    if likely:
+        print(f"Is that you, {likely[0]}? Type yes or your name if I may remember your voice, or just press Enter.")
+    else:
+        print("I do not know your voice. Type your name if I may remember it, or just press Enter.")
+    answer = sys.stdin.readline().strip()
+    if answer.casefold() in ("y", "yes"):
+        return likely[0] if likely else ""
+    known = (name for name in gallery.speakers if name.casefold() == answer.casefold())
+    return "" if answer.casefold() in ("n", "no") else next(known, answer)
+
+
+def speech_for_enrolment(heard: Iterator[Utterance]) -> list[Array]:
     speech: list[Array] = []
-    while sum(map(len, speech)) < ENROLMENT_SECONDS * RATE and (utterance := next(utterances, None)):
-        assert utterance.audio is not None
-        speech.append(utterance.audio)
-    try:
-        gallery.enroll(name, speech, sample_rate=RATE)
-        print(f"Thank you, {name}. I shall know you from now on.")
-    except earmark.GalleryError as error:
-        print(f"That did not work: {error}")
+    while sum(map(len, speech)) < ENROLMENT_SECONDS * RATE and (utterance := next(heard, None)):
+        if not utterance[0].speaker:  # not someone known, who chips in
+            speech.append(utterance[1])
+    return speech
 
 
 def staged_visit() -> Iterator[Array]:
-    """Cori speaks; then a stranger says a sentence, talks at length, and speaks once more."""
+    """The robot's own voice; Cori, over a roaring fan and then in quiet; and a stranger, who talks at length."""
     rng = np.random.default_rng(0)
-    for part in "cori-probe", "john-probe", "john-enrol", "john-probe":
-        sound = np.pad(read(VOICES / f"{part}.opus"), RATE)
-        yield from np.array_split(sound + rng.normal(0, 0.002, len(sound)), len(sound) // 1024)
+    for part, snr_db in ("ljspeech-probe", 30), ("cori-probe", -6), ("cori-probe", 30), ("john-probe", 30):
+        sound = read(VOICES / f"{part}.opus")
+        yield np.pad(mix(sound, pink_noise(len(sound), rng), snr_db), RATE)
+    yield np.pad(read(VOICES / "john-enrol.opus"), RATE)
 
 
 def main() -> None:
     if len(sys.argv) > 1:
         with earmark.Gallery.create(sys.argv[1], exist_ok=True) as gallery, suppress(KeyboardInterrupt):
-            converse(gallery, Listener(gallery, RATE).listen(microphone(RATE)))
+            if len(sys.argv) > 2:
+                gallery.ignore("the robot", sys.argv[2])
+            converse(gallery, utterances(gallery, microphone(RATE)))
         return
     with tempfile.TemporaryDirectory() as folder, earmark.Gallery.create(Path(folder, "robot.earmark")) as gallery:
         gallery.enroll("Cori", VOICES / "cori-enrol.opus")
-        converse(gallery, Listener(gallery, RATE).listen(staged_visit()))
+        gallery.ignore("the robot", VOICES / "ljspeech-enrol.opus")
+        converse(gallery, utterances(gallery, staged_visit()))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import io
 import json
+import runpy
 import signal
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from conftest import speech
 import earmark
 from earmark import AudioError, Reason
 from earmark.audio import acoustics
-from earmark.cli.diarisation import _until_interrupted
+from earmark.cli.listen import _until_interrupted
 from earmark.live import Listener, Stage, microphone, sources
 
 RATE = 16_000
@@ -63,6 +64,35 @@ def test_each_utterance_begins_is_guessed_at_and_ends(gallery):
         assert abs(events[-1].end - end) < 0.5 and times[-1] < end + 0.9
         assert events[-1].result.speaker == events[-2].result.candidates[0].name == name
     assert len(answers(event for _, event in timed)) == len(SCRIPT)
+
+
+def test_a_command_over_a_television_is_an_utterance_of_its_own(gallery):
+    gallery.remove("ljspeech")
+    programme, command = speech("ljspeech", "enrol")[: 12 * RATE], speech("john", "probe")
+    sound = programme / programme.std() * 10 ** (-15 / 20)
+    sound[5 * RATE :][: len(command)] += command / command.std()
+    events = list(Listener(gallery, RATE).listen([sound]))
+    [named] = [event for event in answers(events) if event.result.speaker]
+    assert named.result.speaker == "john"
+    assert (named.start, named.end) == pytest.approx((5, 5 + len(command) / RATE), abs=0.6)
+    stages = [event.stage for event in events if event.stage != "guess"]
+    assert stages == ["began", "ended"] * (len(stages) // 2)
+
+
+@pytest.mark.parametrize("order", [("cori", "john"), ("john", "cori"), ("cori", "ljspeech")])
+def test_a_visitor_and_a_member_who_follow_without_a_pause_are_told_apart(gallery, order):
+    gallery.remove("john")
+    gallery.remove("ljspeech")
+    parts = [speech(name, "other")[RATE // 2 : 3 * RATE] for name in order]
+    heard = answers(Listener(gallery, RATE).listen([part / part.std() for part in parts]))
+    assert [heard[0].result.speaker, heard[-1].result.speaker] == [name if name == "cori" else None for name in order]
+    assert heard[-1].start == pytest.approx(2.5, abs=0.6)
+
+
+def test_a_gallery_that_only_ignores_a_voice_is_heeded(tmp_path):
+    with earmark.Gallery.create(tmp_path / "new.earmark") as gallery:
+        gallery.ignore("the robot", speech("john", "other"), RATE)
+        assert answers(Listener(gallery, RATE).listen([speech("john", "probe")]))[0].result.reason is Reason.IGNORED
 
 
 @pytest.mark.parametrize(("rate", "channels"), [(16_000, 1), (44_100, 2), (8_000, 4)])
@@ -244,9 +274,42 @@ def test_a_missing_microphone_or_extra_is_explained(sound_card, monkeypatch):
         next(microphone(RATE))
 
 
-@pytest.mark.parametrize(("typed", "greeted"), [("John\n", ["Cori", "John"]), ("", ["Cori"])])
-def test_the_robot_greets_whom_it_knows_and_enrols_a_stranger_who_agrees(typed, greeted):
-    example = Path(__file__).parents[1] / "examples/robot.py"
-    lines = subprocess.check_output([sys.executable, example], input=typed, text=True).splitlines()
-    assert [line for line in lines if line.startswith("Hello")] == [f"Hello, {name}!" for name in greeted]
-    assert "I do not know your voice" in lines[1]
+def test_listen_learns_only_when_asked(gallery, run, monkeypatch):
+    for options, learns in ([], False), (["--learn"], True):
+        piped = (speech("john", "other") * 20_000).astype(np.int16).tobytes()
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(piped)))
+        assert run("listen", gallery.path, *options)[0] == 0
+        assert any(each.kind == "learnt" for each in gallery.recordings("john")) == learns
+
+
+@pytest.fixture
+def robot():
+    return types.SimpleNamespace(**runpy.run_path(Path(__file__).parents[1] / "examples/robot.py"))
+
+
+def test_the_robot_ignores_itself_greets_whom_it_knows_and_stores_nothing_unasked(robot, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["robot.py"])
+    monkeypatch.setattr(sys, "stdin", io.StringIO())
+    robot.main()
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[0] == "(That was my own voice.)" and "I do not know your voice" in lines[-1]
+    assert [line for line in lines if line.startswith("Hello")] == ["Hello, Cori!"]
+
+
+@pytest.mark.parametrize(("typed", "corrected"), [("yes", "john"), ("CORI", "cori"), ("no", None), ("", None)])
+def test_the_robot_asks_when_unsure_and_takes_the_correction(robot, gallery, monkeypatch, capsys, typed, corrected):
+    monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
+    unsure = earmark.Result(None, Reason.UNKNOWN, 0.5, [earmark.Candidate("john", 0.5)])
+    robot.converse(gallery, iter([(unsure, speech(corrected or "john", "probe"))]))
+    assert capsys.readouterr().out.startswith("Is that you, john?")
+    found = [name for name in gallery.speakers if gallery.recordings(name)[-1].kind == "correction"]
+    assert found == ([corrected] if corrected else [])
+
+
+def test_the_robot_enrols_a_stranger_who_agrees(robot, gallery, monkeypatch):
+    gallery.remove("john")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("John\n"))
+    robot.converse(
+        gallery, robot.utterances(gallery, [np.pad(speech("john", part), RATE) for part in ("probe", "enrol")])
+    )
+    assert gallery.identify(speech("john", "other"), RATE).speaker == "John"

@@ -1,7 +1,7 @@
 """`Listener`: chunks of live audio in, events out."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -10,11 +10,13 @@ import numpy as np
 
 from earmark.arrays import Array
 from earmark.audio.clip import Clip
-from earmark.audio.spectrum import SAMPLE_RATE
 from earmark.errors import ConfigError
+from earmark.fitting.pairs import pair_scorer
 from earmark.gallery.gallery import Gallery
+from earmark.live.changes import CHECK_EVERY, find_change
 from earmark.live.detection import NoiseTracker, SpeechDetector
 from earmark.live.steps import STEP_SECONDS, Chunk, Stepper
+from earmark.live.utterance import MARGIN, Step, Utterance
 from earmark.result import Reason, Result
 
 # It takes surer speech to begin an utterance than to keep one going.
@@ -22,7 +24,6 @@ _BEGINS = 0.5
 _GOES_ON = 0.3
 # In steps.
 _ONSET = 2  # of speech in a row, which a click is not
-_MARGIN = 2  # kept on each side of the speech, and kept out of the noise
 _GUESSES = (5, 10, 20, 40, 80)  # doubling, so that all of them cost less than two answers
 _LONGEST = 150
 
@@ -52,23 +53,10 @@ class Event:
         return times | (self.result.to_dict(top) if self.result else {})
 
 
-@dataclass
-class _Utterance:
-    start: float
-    end: float
-    steps: list[Array]
-    """The margin before it, and all since."""
-    length: int
-    """Steps since it began."""
-    quiet: int = 0
-    """Steps since the last that held speech."""
-    guessed_at: int = 0
-
-
 class Listener:
     """Names each utterance of one stream, in constant memory. It follows changes to the gallery, which may be empty.
 
-    An utterance ends after `pause_seconds` without speech, or when it has lasted 15 s.
+    An utterance ends after `pause_seconds` without speech, when the speaker changes, or when it has lasted 15 s.
     """
 
     def __init__(self, gallery: Gallery, sample_rate: float, channels: int = 1, *, pause_seconds: float = 0.5) -> None:
@@ -77,11 +65,11 @@ class Listener:
         self._gallery, self._format = gallery, (sample_rate, channels)
         self._closing_steps = round(pause_seconds / STEP_SECONDS)
         self._stepper, self._detector = Stepper(*self._format), SpeechDetector(gallery.ensemble().estimator)
-        self._noise = NoiseTracker()
-        self._undecided = deque[Array]()  # too recent to be taken for noise: speech may be about to begin
-        self._utterance: _Utterance | None = None
-        self._spoken_steps = self._samples = 0
-        if gallery.speakers:
+        self._noise, self._scorer = NoiseTracker(), pair_scorer(gallery.registry)
+        self._undecided = deque[Step]()  # too recent to be taken for noise: speech may be about to begin
+        self._utterance: Utterance | None = None
+        self._samples = 0
+        if gallery.speakers or gallery.ignored:
             gallery.identifier()  # any fitting is done now, not while the first person waits
 
     def feed(self, chunk: Chunk) -> list[Event]:
@@ -92,8 +80,8 @@ class Listener:
         """End the stream, and so any utterance under way. What is fed later counts as following on."""
         events = [event for step in self._stepper.flush() for event in self._advance(step)]
         if self._utterance:
-            events.append(self._end(self._utterance))
-        self._stepper, self._spoken_steps = Stepper(*self._format), 0
+            events += self._close(self._utterance)
+        self._stepper = Stepper(*self._format)
         self._undecided.clear()
         return events
 
@@ -103,43 +91,54 @@ class Listener:
             yield from self.feed(chunk)
         yield from self.finish()
 
-    def _advance(self, step: Array) -> Iterator[Event]:
-        self._samples += len(step)
-        probability, now = self._detector.probability(step), self._samples / SAMPLE_RATE
-        if self._utterance:
-            yield from self._follow(self._utterance, step, probability > _GOES_ON, now)
-        else:
-            yield from self._wait(step, probability > _BEGINS, now)
+    def _advance(self, samples: Array) -> Iterator[Event]:
+        spoken = self._detector.probability(samples) > (_GOES_ON if self._utterance else _BEGINS)
+        step = Step(samples, self._samples, spoken, float(samples.var(dtype=np.float64)))
+        self._samples += len(samples)
+        return self._follow(self._utterance, step) if self._utterance else self._wait(step)
 
-    def _wait(self, step: Array, spoken: bool, now: float) -> Iterator[Event]:
+    def _wait(self, step: Step) -> Iterator[Event]:
         self._undecided.append(step)
-        self._spoken_steps = self._spoken_steps + 1 if spoken else 0
-        while len(self._undecided) > _ONSET + _MARGIN:
-            self._noise.add(self._undecided.popleft())
-        if self._spoken_steps == _ONSET:
-            start = (self._samples - sum(map(len, list(self._undecided)[-_ONSET:]))) / SAMPLE_RATE
-            self._utterance, self._spoken_steps = _Utterance(start, now, list(self._undecided), _ONSET), 0
+        while len(self._undecided) > _ONSET + MARGIN:
+            self._noise.add(self._undecided.popleft().samples)
+        margin, onset = (recent := list(self._undecided))[:-_ONSET], recent[-_ONSET:]
+        if sum(each.spoken for each in onset) == _ONSET:
+            self._utterance = Utterance(onset, margin)
             self._undecided.clear()
-            yield Event(Stage.BEGAN, start, now)
+            yield Event(Stage.BEGAN, *self._utterance.times)
 
-    def _follow(self, utterance: _Utterance, step: Array, spoken: bool, now: float) -> Iterator[Event]:
+    def _follow(self, utterance: Utterance, step: Step) -> Iterator[Event]:
         utterance.steps.append(step)
-        utterance.length += 1
-        utterance.quiet, utterance.end = (0, now) if spoken else (utterance.quiet + 1, utterance.end)
-        if utterance.quiet == self._closing_steps or utterance.length == _LONGEST:
-            yield self._end(utterance)
-        elif spoken and any(utterance.guessed_at < due <= utterance.length for due in _GUESSES):
-            utterance.guessed_at = utterance.length
-            yield Event(Stage.GUESS, utterance.start, now, self._identify(np.concatenate(utterance.steps)))
+        if utterance.quiet == self._closing_steps or len(utterance.steps) == _LONGEST:
+            yield from self._close(utterance)
+        elif step.spoken:
+            if not sum(each.spoken for each in utterance.steps) % CHECK_EVERY:
+                utterance = yield from self._after_any_change(utterance, is_over=False)
+            if any(utterance.guessed_at < due <= len(utterance.steps) for due in _GUESSES):
+                utterance.guessed_at = len(utterance.steps)
+                yield Event(Stage.GUESS, *utterance.times, self._identify(utterance.audio))
 
-    def _end(self, utterance: _Utterance) -> Event:
-        kept = len(utterance.steps) - max(utterance.quiet - _MARGIN, 0)
-        self._utterance, audio = None, np.concatenate(utterance.steps[:kept])
-        self._undecided.extend(utterance.steps[kept:])
-        return Event(Stage.ENDED, utterance.start, utterance.end, self._identify(audio), audio)
+    def _after_any_change(self, utterance: Utterance, *, is_over: bool) -> Generator[Event, None, Utterance]:
+        """Answers for whoever has given way to another speaker, and returns the utterance that is then under way."""
+        if (change := find_change(self._scorer, utterance.steps, is_over=is_over)) is None:
+            return utterance
+        earlier, later = Utterance(utterance.steps[:change], utterance.margin), Utterance(utterance.steps[change:])
+        self._utterance = later
+        yield self._answer(earlier)
+        yield Event(Stage.BEGAN, *later.times)
+        return later
+
+    def _close(self, utterance: Utterance) -> Iterator[Event]:
+        utterance = yield from self._after_any_change(utterance, is_over=True)
+        self._utterance = None
+        self._undecided.extend(utterance.steps[len(utterance.speech) + MARGIN :])
+        yield self._answer(utterance)
+
+    def _answer(self, utterance: Utterance) -> Event:
+        return Event(Stage.ENDED, *utterance.times, self._identify(audio := utterance.audio), audio)
 
     def _identify(self, samples: Array) -> Result:
-        if not self._gallery.speakers:
+        if not (self._gallery.speakers or self._gallery.ignored):
             return Result(None, Reason.UNKNOWN)
         identifier = self._gallery.identifier()
         return identifier.decide(identifier.observe(Clip(samples), self._noise.pause()))

@@ -1,0 +1,75 @@
+"""Where one speaker gives way to another without a pause, as when someone talks over a television."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from earmark.arrays import Array, unit
+from earmark.audio.clip import Clip
+from earmark.live.steps import STEP_SECONDS
+from earmark.live.utterance import Step, joined
+from earmark.plugin.diariser import VoiceScorer
+
+# In steps.
+CHECK_EVERY = 3
+_WINDOW = 8
+_LEAST = 6  # of speech on each side of a change of level
+_COMPARED = 30  # on each side of a change
+_REACH = 2
+
+_USUAL_DB = 6.0  # by which one person's level changes
+_RATIO_PER_DB = 0.8  # the log-likelihood ratio for a change that each further decibel brings
+_SUSPECT = 1.0
+_CHANGED = -4.0
+_CHANGED_AT_END = -2.0
+
+
+def find_change(scorer: VoiceScorer, steps: Sequence[Step], *, is_over: bool) -> int | None:
+    """The index of the step at which someone else began, if the level and the voice together say so."""
+    spoken = [index for index, step in enumerate(steps) if step.spoken][-2 * _COMPARED :]
+    speech = [steps[index] for index in spoken]
+    powers = np.array([step.power for step in speech]) + 1e-30
+    proposed = {_level_change(powers), _voice_change(scorer, speech, powers)}
+    ratios = {cut: _log_ratio(scorer, speech, powers, cut) for cut in proposed if cut}
+    best = min(ratios, key=ratios.__getitem__, default=None)
+    return spoken[best] if best and ratios[best] < (_CHANGED_AT_END if is_over else _CHANGED) else None
+
+
+def _decibels_apart(powers: Array, cut: int) -> float:
+    return abs(10 * np.log10(powers[:cut].mean() / powers[cut:].mean()))
+
+
+def _level_change(powers: Array) -> int | None:
+    """The likeliest change in the variance of the signal, if it is more than one person's."""
+    if not len(before := np.arange(_LEAST, len(powers) - _LEAST + 1)):
+        return None
+    after, first, second = len(powers) - before, powers.cumsum()[before - 1], powers[::-1].cumsum()[::-1][before]
+    cut = int(before[np.argmin(before * np.log(first / before) + after * np.log(second / after))])
+    return cut if _decibels_apart(powers, cut) > _USUAL_DB else None
+
+
+def _voice_change(scorer: VoiceScorer, speech: Sequence[Step], powers: Array) -> int | None:
+    """Where the windows that lie wholly before differ most from those wholly after, moved to the nearest dip."""
+    ends = [end for end in range(_WINDOW, len(speech) + 1) if speech[end - 1].embedding is not None]
+    for end in range(ends[-1] + CHECK_EVERY if ends else _WINDOW, len(speech) + 1, CHECK_EVERY):
+        speech[end - 1].embedding = scorer.embed([Clip(joined(speech[end - _WINDOW : end]))])[0]
+        ends.append(end)
+    straddling = -(-_WINDOW // CHECK_EVERY) - 1
+    if (cuts := len(ends) - straddling - 1) < 1:
+        return None
+    embeddings = np.array([speech[end - 1].embedding for end in ends])
+    before, after = unit(embeddings.cumsum(0)[:cuts]), unit(embeddings[::-1].cumsum(0)[::-1][-cuts:])
+    lengths = np.array(ends[:cuts])
+    ratios = scorer.log_ratios(before, after, lengths * STEP_SECONDS, (len(speech) - lengths) * STEP_SECONDS).diagonal()
+    if ratios.min() > _SUSPECT:
+        return None
+    near = ends[ratios.argmin()] - _REACH
+    return near + int(powers[near : near + 2 * _REACH + 1].argmin())
+
+
+def _log_ratio(scorer: VoiceScorer, speech: Sequence[Step], powers: Array, cut: int) -> float:
+    """For one speaker on both sides of a cut, against two."""
+    sides = [Clip(joined(speech[max(0, cut - _COMPARED) : cut])), Clip(joined(speech[cut : cut + _COMPARED]))]
+    embeddings, seconds = scorer.embed(sides), np.array([side.seconds for side in sides])
+    by_voice = scorer.log_ratios(embeddings[:1], embeddings[1:], seconds[:1], seconds[1:]).item()
+    return by_voice - _RATIO_PER_DB * max(0.0, _decibels_apart(powers, cut) - _USUAL_DB)

@@ -1,0 +1,54 @@
+"""An utterance under way, as a run of steps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from earmark.arrays import Array
+from earmark.audio.spectrum import SAMPLE_RATE
+
+MARGIN = 2  # steps kept on each side of the speech, and kept out of the noise
+
+
+@dataclass(eq=False)
+class Step:
+    samples: Array
+    offset: int
+    """Samples of the stream before it."""
+    spoken: bool
+    power: float
+    embedding: Array | None = None
+    """Of the window that ends here, once that has been needed."""
+
+
+def joined(steps: Sequence[Step]) -> Array:
+    return np.concatenate([step.samples for step in steps])
+
+
+@dataclass
+class Utterance:
+    steps: list[Step]
+    """All since it began, so the first is spoken."""
+    margin: list[Step] = field(default_factory=list)
+    guessed_at: int = 0
+    """Its length in steps at the last guess."""
+
+    @property
+    def quiet(self) -> int:
+        """Steps since the last that held speech."""
+        return next(count for count, step in enumerate(reversed(self.steps)) if step.spoken)
+
+    @property
+    def speech(self) -> list[Step]:
+        """From its first spoken step to its last."""
+        return self.steps[: len(self.steps) - self.quiet]
+
+    @property
+    def times(self) -> tuple[float, float]:
+        last = self.speech[-1]
+        return self.steps[0].offset / SAMPLE_RATE, (last.offset + len(last.samples)) / SAMPLE_RATE
+
+    @property
+    def audio(self) -> Array:
+        return joined(self.margin + self.steps[: len(self.speech) + MARGIN])
