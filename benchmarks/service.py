@@ -32,7 +32,7 @@ from websockets.asyncio.client import connect
 import earmark
 from earmark.arrays import Array
 from earmark.audio.entrance import read
-from earmark.audio.manifest import Speaker, read_manifest
+from earmark.audio.manifest import read_manifest
 from earmark.audio.spectrum import SAMPLE_RATE
 from earmark.gallery.takes import to_pcm
 
@@ -73,6 +73,11 @@ def served(gallery: Path) -> Iterator[Served]:
             process.terminate()
 
 
+def wav(samples: Array) -> bytes:
+    soundfile.write(file := io.BytesIO(), samples, SAMPLE_RATE, format="WAV")
+    return file.getvalue()
+
+
 def added_time(service: Served, gallery: earmark.Gallery, voices: Sequence[Array], count: int) -> Rows:
     """Each clip goes to both in turn, so that both meet the same state of the machine."""
     rng, times, warm_up = np.random.default_rng(0), [], 20
@@ -80,11 +85,11 @@ def added_time(service: Served, gallery: earmark.Gallery, voices: Sequence[Array
         if number == warm_up:
             times, theirs = [], service.processor_seconds()
         start = rng.integers(len(samples) - SAMPLE_RATE)
-        soundfile.write(clip := io.BytesIO(), samples[start : start + SAMPLE_RATE], SAMPLE_RATE, format="WAV")
+        clip = wav(samples[start : start + SAMPLE_RATE])
         began, ours = time.perf_counter(), time.process_time()
-        gallery.identify(clip.getvalue())
+        gallery.identify(clip)
         between, ours = time.perf_counter(), time.process_time() - ours
-        service.request("POST", "/identify", clip.getvalue())
+        service.request("POST", "/identify", clip)
         times.append((between - began, time.perf_counter() - between, ours))
     direct, remote, processor = 1000 * np.array(times).T
     added = 1000 * (service.processor_seconds() - theirs) / count - processor.mean()
@@ -119,19 +124,19 @@ async def stream(port: int, samples: Array, seconds: int, delay: float) -> tuple
     return lags, answers
 
 
-def enrol_until(service: Served, newcomers: Sequence[Speaker], deadline: float) -> list[float]:
+def enrol_until(service: Served, newcomers: Sequence[bytes], deadline: float) -> list[float]:
     """One recording after another, with no rest. Gives the time that each took."""
     times = []
-    for person in cycle(newcomers):
+    for recording in cycle(newcomers):
         if (began := time.perf_counter()) > deadline:
             break
-        service.request("POST", "/speakers/newcomer", Path(person.files[0]).read_bytes())
+        service.request("POST", "/speakers/newcomer", recording)
         times.append(time.perf_counter() - began)
         service.request("DELETE", "/speakers/newcomer")
     return times
 
 
-def live_streams(service: Served, voices: dict[str, Array], newcomers: Sequence[Speaker], seconds: int) -> Rows:
+def live_streams(service: Served, voices: dict[str, Array], newcomers: Sequence[bytes], seconds: int) -> Rows:
     names = list(islice(cycle(voices), STREAMS))
 
     async def together() -> list:
@@ -163,6 +168,7 @@ def main() -> None:
     readers = arguments.data / "sets/readers"
     people = read_manifest(readers / "enrol")
     voices = {person.name: read(readers / f"probes/{person.name}-same.opus") for person in people[:size]}
+    newcomers = [wav(np.concatenate([read(file) for file in person.files])) for person in people[-3:]]
     with tempfile.TemporaryDirectory() as folder, earmark.Gallery.create(Path(folder) / "home.earmark") as gallery:
         for person in people[:size]:
             gallery.enroll(person.name, person.files)
@@ -170,7 +176,7 @@ def main() -> None:
             print("| Work | Measured |\n|---|---|")
             for rows in (
                 added_time(service, gallery, list(voices.values()), clips),
-                live_streams(service, voices, people[size:], seconds),
+                live_streams(service, voices, newcomers, seconds),
             ):
                 for work, measured in rows:
                     print(f"| {work} | {measured} |", flush=True)

@@ -86,7 +86,7 @@ class Client:
 def reply_from(connection):
     response = connection.getresponse()
     body = response.read()
-    is_json = body and response.headers["Content-Type"] == "application/json"
+    is_json = response.headers["Content-Type"] == "application/json"
     return Reply(response.status, json.loads(body) if is_json else body, response.headers)
 
 

@@ -67,6 +67,15 @@ def button(within, name):
     return within.get_by_role("button", name=name, exact=True)
 
 
+def toasts_of(page):
+    """Fills with the passing messages, which is also where the page reports its faults."""
+    toasts = []
+    page.expose_function("toasted", lambda text: toasts.append(text))
+    page.locator("#toast").evaluate("""toast => new MutationObserver(
+        () => toast.textContent && toasted(toast.textContent)).observe(toast, { childList: true })""")
+    return toasts
+
+
 def look(page, name):
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
     if folder := os.environ.get("EARMARK_SCREENSHOTS"):
@@ -103,7 +112,7 @@ def test_a_newcomer_enrols_and_is_named_by_keyboard_alone(browser, expect, tmp_p
 
 def test_answers_are_played_explained_and_corrected(browser, expect, gallery):
     with serving(gallery) as server, visit(browser, server, **DESKTOP) as page:
-        client = Client(server.address.port)
+        client, toasts = Client(server.address.port), toasts_of(page)
         for name in ("ljspeech", "john", "cori"):
             client("POST", "/identify", recording(name, "probe").read_bytes())
         expect(page.locator("#answers .name")).to_have_text(["cori", "john", "ljspeech"])
@@ -126,12 +135,14 @@ def test_answers_are_played_explained_and_corrected(browser, expect, gallery):
         assert len(gallery.recordings("cori")) == 1
         button(page, "Forget all").click()
         expect(page.locator("#answers > li")).to_have_count(0)
+    assert toasts == ["Saved as cori's voice.", "The correction is taken back."]
 
 
 def test_people_are_managed_on_a_phone_and_names_stay_text(browser, expect, gallery):
     name = "<i>Zoë</i> & AC/DC's " + "long" * 12
     gallery.remove("cori")
     with serving(gallery) as server, visit(browser, server, **PHONE) as page:
+        toasts = toasts_of(page)
         page.on("dialog", lambda dialog: dialog.accept("Zoë"))
         page.get_by_label("Name", exact=True).fill(name)
         with page.expect_file_chooser() as chooser:
@@ -160,7 +171,7 @@ def test_people_are_managed_on_a_phone_and_names_stay_text(browser, expect, gall
         person.locator("summary").tap()
         person.locator(".remove:not(.quiet)").tap()
         expect(page.locator("#people .name")).to_have_text(["john", "ljspeech"])
-        assert gallery.speakers == ["john", "ljspeech"]
+        assert (gallery.speakers, toasts) == (["john", "ljspeech"], [])
 
 
 def test_a_refused_microphone_comes_with_a_remedy(browser, expect, gallery):

@@ -77,19 +77,19 @@ def _enroll(service: Service, name: str, upload: AudioFile, gender: str | None, 
     return JSONResponse(enrolment.to_dict() | {"warnings": doubts})
 
 
-@router.patch("/speakers/{name}", status_code=204)
+@router.patch("/speakers/{name}", status_code=204, response_class=Response)
 async def rename(service: TheService, name: NameInPath, new: Annotated[Name, Body(embed=True, alias="name")]) -> None:
     """Change a person's name."""
     await service.changing(service.gallery.rename, name, new)
 
 
-@router.post("/speakers/{name}/merge", status_code=204)
+@router.post("/speakers/{name}/merge", status_code=204, response_class=Response)
 async def merge(service: TheService, name: NameInPath, into: NameInBody) -> None:
     """Give a person's recordings to another, when the two are one."""
     await service.changing(service.gallery.merge, name, into=into)
 
 
-@router.delete("/speakers/{name}", status_code=204)
+@router.delete("/speakers/{name}", status_code=204, response_class=Response)
 async def remove(service: TheService, name: NameInPath) -> None:
     """Erase a person, their recordings, and the recent answers that mention them."""
     await service.changing(service.remove, name)
@@ -107,7 +107,7 @@ def play_recording(service: TheService, name: NameInPath, recording: int) -> Res
     return Flac(service.gallery.audio(name, recording))
 
 
-@router.delete("/speakers/{name}/recordings/{recording}", status_code=204)
+@router.delete("/speakers/{name}/recordings/{recording}", status_code=204, response_class=Response)
 async def remove_recording(service: TheService, name: NameInPath, recording: int) -> None:
     """Erase one recording."""
     await service.changing(service.remove, name, recording)
@@ -119,7 +119,7 @@ def answers(service: TheService) -> Response:
     return JSONResponse([answer.to_dict() for answer in service.answers().latest()])
 
 
-@router.delete("/answers", status_code=204)
+@router.delete("/answers", status_code=204, response_class=Response)
 def forget_answers(service: TheService) -> None:
     """Forget them, with their audio. Corrections stay in the gallery."""
     kept = service.answers()

@@ -44,7 +44,7 @@ function createChip(id, name) {
 
 function update(item, answer, names) {
   const { corrected_to: corrected, speaker, confidence, candidates } = answer;
-  const said = corrected ? `you said so; earmark said: ${verdict(answer)}` : speaker && `${percent(confidence)} sure`;
+  const said = corrected ? `corrected; earmark said “${verdict(answer)}”` : speaker && `${percent(confidence)} sure`;
   const facts = [said, new Date(answer.time).toLocaleTimeString(), SOURCES[answer.source]];
   drawFace($(".face", item), corrected ?? speaker);
   setText($(".name", item), corrected ?? verdict(answer));

@@ -27,12 +27,18 @@ export function syncList(list, items, keyOf, create, update = () => {}) {
   });
 }
 
-/** A name's initial, on a colour of its own. */
+const GOLDEN_ANGLE = 137.5; // keeps any number of hues apart
+let hues = new Map();
+
+export function assignColours(names) {
+  hues = new Map(names.map((name, index) => [name, 165 + index * GOLDEN_ANGLE]));
+}
+
+/** A name's initial, on its colour. */
 export function drawFace(face, name) {
-  const letters = [...(name ?? "?")];
-  setText(face, letters[0].toUpperCase());
-  face.classList.toggle("known", Boolean(name));
-  face.style.setProperty("--hue", letters.reduce((hue, letter) => (hue * 31 + letter.codePointAt(0) * 137) % 359, 0));
+  setText(face, [...(name ?? "?")][0].toUpperCase());
+  face.classList.toggle("known", hues.has(name));
+  face.style.setProperty("--hue", hues.get(name) ?? 0);
 }
 
 export const percent = (probability) => `${Math.min(99, Math.round(100 * probability))}%`;

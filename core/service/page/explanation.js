@@ -27,8 +27,9 @@ export function explanation(answer) {
     bar(`${member}: ${best ?? "not asked"}`, weight, weight.toFixed(2)),
   );
   const fired = rules.map(({ snr_db, seconds, strength, weights }) => {
+    const condition = `If SNR is ${snr_db} and length is ${seconds}`;
     const consequents = Object.entries(weights).map(([output, term]) => `${output} is ${term}`);
-    return paragraph(`${strength.toFixed(2)} · If SNR is ${snr_db} and length is ${seconds}, ${consequents.join(", ")}.`);
+    return paragraph(`${strength.toFixed(2)} · ${condition}, then ${consequents.join(", ")}.`);
   });
   return [
     paragraph(decision(answer)),

@@ -1,7 +1,7 @@
 // The people in the gallery, and their recordings.
 
 import { request, speakerPath } from "./api.js";
-import { $, drawFace, element, fromTemplate, onPress, setText, syncList, toast } from "./dom.js";
+import { $, assignColours, drawFace, element, fromTemplate, onPress, setText, syncList, toast } from "./dom.js";
 import { addSpeechFor } from "./enrolment.js";
 import { playOnPress } from "./player.js";
 
@@ -39,7 +39,6 @@ async function rename(name) {
 
 function create({ name }) {
   const item = fromTemplate("person");
-  drawFace($(".face", item), name);
   $(".name", item).textContent = name;
   $("details", item).addEventListener("toggle", ({ target }) => target.open && showRecordings(item, name));
   onPress($(".more", item), () => addSpeechFor(name));
@@ -57,10 +56,12 @@ function update(item, { name, seconds, recordings, learnt, ignored }) {
   const facts = `${ignored ? "Ignored · " : ""}${seconds.toFixed(1)} s of speech in ${count}`;
   if ($("details", item).open && $(".facts", item).textContent !== facts) showRecordings(item, name);
   setText($(".facts", item), facts);
+  drawFace($(".face", item), name);
 }
 
 export function showPeople(people) {
   names = people.map((person) => person.name);
+  assignColours(names);
   syncList($("#people"), people, (person) => person.name, create, update);
   syncList($("#names"), names, (name) => name, (name) => element("option", { value: name }));
   $("#nobody").hidden = people.length > 0;
