@@ -35,6 +35,7 @@ class Server:
             ssl_certfile=certificate,
             ssl_keyfile=key,
             lifespan="off",
+            http="h11",
             ws="websockets-sansio",
             ws_max_size=limits.MESSAGE_BYTES,
             ws_per_message_deflate=False,  # PCM hardly shrinks

@@ -35,6 +35,7 @@ async function save({ force = false } = {}) {
   }
   unsaved = refused;
   $("#unsaved").hidden = !refused.length;
+  $("#insist").hidden = !notes.some((note) => note.includes("--force")); // only where the service offers it
   if (enrolment) {
     const advice = enrolment.enough ? "Press Listen to try it." : "More speech would help.";
     notes.unshift(`${enrolment.name} is enrolled, with ${Math.round(enrolment.total_seconds)} s of speech. ${advice}`);
