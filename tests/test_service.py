@@ -132,6 +132,8 @@ def test_faults_name_their_cause_and_not_the_gallerys_path(client, gallery):
         (422, "3 s", "POST", "/speakers/anna", wav(np.zeros(16000))),
         (422, "control character", "POST", "/speakers/a%0Ab", upload("john", "other")),
         (422, "utf-8", "POST", "/speakers/Zo%EB", upload("john", "other")),
+        (422, "not JSON at character 9", "PATCH", "/speakers/john", b'{"name": ', {"Content-Type": "application/json"}),
+        (422, '"into" is missing', "POST", "/speakers/john/merge", {"name": "cori"}),
         (404, "'anna'", "DELETE", "/speakers/anna"),
         (404, "recording", "GET", f"/speakers/john/recordings/{10**30}/audio"),
         (404, "not kept", "PUT", "/answers/0/speaker", {"name": "john"}),

@@ -115,5 +115,13 @@ async def _crashed(*_: Any) -> Response:
 
 
 async def _invalid(_: HTTPConnection, error: RequestValidationError) -> Response:
-    faults = (f"{fault['loc'][-1]}: {fault['msg'].removeprefix('Value error, ')}" for fault in error.errors())
-    return _error(422, "; ".join(faults))
+    return _error(422, "; ".join(map(_in_words, error.errors())))
+
+
+def _in_words(fault: Mapping[str, Any]) -> str:
+    field = fault["loc"][-1]
+    if fault["type"] == "json_invalid":
+        return f"the body: not JSON at character {field} ({fault['ctx']['error']}); send one JSON object"
+    if fault["type"] == "missing":
+        return f'the body: "{field}" is missing; send {{"{field}": ...}} with Content-Type: application/json'
+    return f"{field}: {fault['msg'].removeprefix('Value error, ')}"
