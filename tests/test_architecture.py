@@ -29,8 +29,8 @@ def test_the_core_imports_no_plugin():
 
 
 LAYERS = [
-    "errors limits progress result arrays",
-    "documents names drawing",
+    "errors limits progress arrays",
+    "documents names result drawing",
     "audio",
     "plugin",
     "fuzzy",

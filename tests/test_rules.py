@@ -46,7 +46,7 @@ MISTAKES = {
     "member of a rule": (
         "{ voice",
         "{ vioce",
-        "rules.low.short: unknown member 'vioce'; choose from gfcc, noisy, voice",
+        "rules.low.short: unknown member 'vioce'; choose from gfcc, voice",
     ),
     "member left out": (', gfcc = "little"', "", "rules.low.short.gfcc: missing; choose from little, much"),
     "no rule": (LAST_RULE, "", "rules.high.long: no rule covers this region; add one that gives each of gfcc, voice"),
