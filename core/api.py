@@ -2,7 +2,7 @@
 
 from earmark.audio.clip import Clip
 from earmark.audio.voice import Voice
-from earmark.comparison import Comparison, compare, embed, embedding_version
+from earmark.comparison import Comparison, Embedding, compare, embed
 from earmark.errors import (
     AudioError,
     ConfigError,
@@ -52,6 +52,7 @@ __all__ = [
     "Diariser",
     "EarmarkError",
     "EarmarkWarning",
+    "Embedding",
     "Enrolment",
     "EnrolmentError",
     "Feature",
@@ -76,7 +77,6 @@ __all__ = [
     "Vote",
     "compare",
     "embed",
-    "embedding_version",
     "hookimpl",
     "register",
 ]

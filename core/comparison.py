@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from earmark.arrays import Array, sigmoid, unit
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import Audio, blocks, describe
@@ -42,14 +44,31 @@ def compare(
     return Comparison(ratio > log_ratio_threshold(false_accept_rate), float(sigmoid(ratio)), ratio)
 
 
-def embed(audio: Audio, sample_rate: float | None = None) -> Array:
-    """A float32 unit vector for the voice in a recording. Only vectors of one `embedding_version` can be compared."""
-    return unit(voiceprint(audio, sample_rate).vector)
+class Embedding(np.ndarray[Any, np.dtype[np.float32]]):
+    """A unit vector. What is computed from it is a plain array."""
+
+    version: str = ""
+    """Names the model. Only vectors of one version can be compared, so store it beside them."""
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if not array.ndim else array.view(np.ndarray)
+
+    def __array_finalize__(self, source: Any) -> None:
+        self.version = getattr(source, "version", "")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _embedding, (np.asarray(self), self.version)
 
 
-def embedding_version() -> str:
-    """Names the model behind `embed`. Store it beside the vectors."""
-    return pair_scorer(default_registry()).version
+def _embedding(vector: Array, version: str) -> Embedding:
+    embedding = vector.view(Embedding)
+    embedding.version = version
+    return embedding
+
+
+def embed(audio: Audio, sample_rate: float | None = None) -> Embedding:
+    """The voice in a recording, for a vector database. Cosines rank voices, but only `compare` is calibrated."""
+    return _embedding(unit(voiceprint(audio, sample_rate).vector), pair_scorer(default_registry()).version)
 
 
 def voiceprint(audio: Audio, sample_rate: float | None, unnamed: str | None = None) -> Voiceprint:

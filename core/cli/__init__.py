@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from earmark.cli import catalogue, demo, evaluate, identify, label, learn, listen, people, rules, serve
+from earmark.cli import catalogue, compare, demo, enroll, evaluate, identify, label, learn, listen, people, rules, serve
 from earmark.cli.console import say, set_output
 from earmark.errors import EarmarkError, EarmarkWarning
 
@@ -21,9 +21,11 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
-    people.enroll,
+    enroll.enroll,
     identify.identify,
-    *(people.speakers, people.remove, people.rename, people.rebuild, people.export),
+    *(compare.compare, compare.embed),
+    *(people.speakers, people.play, people.remove, people.rename, people.merge, enroll.ignore),
+    *(people.learn, people.unlearn, people.rebuild, people.export),
     *(label.label, listen.listen),
     serve.serve,
     *(evaluate.evaluate, learn.tune, learn.train),

@@ -5,20 +5,40 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from earmark.result import Result
+
+if TYPE_CHECKING:
+    from earmark.audio.encoded import Encoded
 
 GalleryPath = Annotated[Path, typer.Argument(metavar="GALLERY", help="The gallery's file, such as home.earmark.")]
 Rules = Annotated[str | None, typer.Option(metavar="DIR", help="A folder of rule files, in place of the config's.")]
 StrangerRate = Annotated[
     float | None, typer.Option(min=0, max=1, help="The share of strangers that may be named, such as 0.01.")
 ]
+ConfigName = Annotated[str | None, typer.Option(metavar="PRESET_OR_FILE", help="A preset or a config file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 _SHOWN_AFTER_SECONDS = 0.5
+
+
+def recordings_in(paths: Iterable[Path]) -> "list[Encoded]":
+    """What these arguments stand for: a folder for the recordings under it, and - for a file on standard input."""
+    from earmark.audio.manifest import audio_files
+
+    recordings: list[Encoded] = []
+    for path in paths:
+        recordings += [_standard_input()] if str(path) == "-" else audio_files([path])
+    return recordings
+
+
+def _standard_input() -> "Encoded":
+    if sys.stdin.isatty():
+        raise typer.BadParameter("- reads an audio file from standard input; pipe one in")
+    return sys.stdin.buffer
 
 
 def plain(text: str) -> str:

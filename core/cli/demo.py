@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
+from earmark.cli.enroll import report
 from earmark.cli.identify import table_printer
-from earmark.cli.people import report
 
 VOICES = Path(__file__).parent / "voices"
 NAMES = ("cori", "john", "ljspeech")

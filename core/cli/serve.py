@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from earmark import limits
-from earmark.cli.console import GalleryPath, Rules, StrangerRate, progress, say
-from earmark.cli.people import ConfigName, enrolling
+from earmark.cli.console import ConfigName, GalleryPath, Rules, StrangerRate, progress, say
+from earmark.cli.enroll import enrolling
 from earmark.errors import ConfigError
 
 if TYPE_CHECKING:

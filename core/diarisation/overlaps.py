@@ -1,4 +1,4 @@
-"""Whose voice prevails where several people talk at once."""
+"""The dominant speaker where several people talk at once."""
 
 import math
 from collections import Counter
@@ -42,8 +42,8 @@ def overlaps(turns: Sequence[Turn], wanted: Collection[str]) -> Iterator[Span]:
                     yield Span(left, right, Overlap(left, talkers))
 
 
-def prevailing(pieces: Mapping[Overlap, Array], alone: Mapping[str, Array]) -> Iterator[tuple[str, Array]]:
-    """(talker, samples) for each piece in which one voice clearly prevails, judged by what each says `alone`.
+def dominant_speakers(pieces: Mapping[Overlap, Array], alone: Mapping[str, Array]) -> Iterator[tuple[str, Array]]:
+    """(talker, samples) for each piece in which one voice clearly dominates, judged by what each says `alone`.
 
     A piece is passed over if any of its talkers says too little alone, since theirs might be the voice.
     """

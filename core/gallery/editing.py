@@ -49,8 +49,10 @@ def remove(database: Database, name: str, number: int | None) -> None:
     if number is None:
         return database.remove_speaker(row.id)
     recording = database.recording(row, number)
-    rest = [each for each in database.recordings(row.id) if each.kind is Kind.ENROLMENT and each != recording]
-    if recording.kind is Kind.ENROLMENT and sum(each.seconds for each in rest) < MINIMUM_SECONDS:
+    if not (rest := [each for each in database.recordings(row.id) if each != recording]):
+        return database.remove_speaker(row.id)
+    enrolled = sum(each.seconds for each in rest if each.kind is Kind.ENROLMENT)
+    if recording.kind is Kind.ENROLMENT and enrolled < MINIMUM_SECONDS:
         raise GalleryError(
             f"{database.path}: without recording {number}, {row.name!r} would have under {MINIMUM_SECONDS:g} s of "
             "enrolment; enrol more first, or remove the person"

@@ -1,6 +1,7 @@
 """Writes a gallery's audio as a folder per speaker, which `earmark enroll --from` reads back."""
 
 import csv
+import os
 import re
 from collections import defaultdict
 from contextlib import suppress
@@ -24,6 +25,15 @@ def export(database: Database, folder: Path) -> list[str]:
             return [f"{database.path}: {loss}" for loss in _write(database, folder)]
     except OSError as error:
         raise GalleryError(f"{folder}: {error.strerror}; export to another place") from error
+
+
+def write_recording(path: Path, flac: bytes) -> None:
+    """To a new file that, like the gallery, only its owner can read."""
+    try:
+        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(flac)
+    except OSError as error:
+        raise GalleryError(f"{path}: {error.strerror}; choose another place to write to") from error
 
 
 def _write(database: Database, folder: Path) -> list[str]:

@@ -172,7 +172,10 @@ class Gallery:
         self._edit(editing.merge, name, into)
 
     def remove(self, name: str, recording: int | None = None) -> None:
-        """Erase a person's name and audio, or one of their recordings, and all that was derived from it."""
+        """Erase a person's name and audio, or one of their recordings, and all that was derived from it.
+
+        A person goes with their only recording.
+        """
         self._edit(editing.remove, name, recording)
 
     def _edit(self, edit: Callable[..., T], *arguments: object) -> T:

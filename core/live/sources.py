@@ -3,13 +3,15 @@
 import io
 import queue
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, suppress
+from typing import Any
 
 import numpy as np
 import soxr
 
 from earmark.errors import AudioError, EarmarkWarning, choices
+from earmark.live.soundcard import load_sounddevice
 
 _READ_BYTES = 1 << 16
 _SIGNATURES = (b"RIFF", b"RF64", b"FORM", b"fLaC", b"OggS", b"caff", b".snd", b"ID3")
@@ -29,30 +31,23 @@ def raw_pcm(stream: io.BufferedIOBase, source: str) -> Iterator[bytes]:
     yield from iter(lambda: stream.read1(_READ_BYTES), b"")
 
 
-def microphone(sample_rate: float, channels: int = 1, device: str | int | None = None) -> Iterator[bytes]:
+def microphone(sample_rate: float, channels: int = 1, device: str | int | None = None) -> Generator[bytes, None, None]:
     """Endless chunks from the default microphone, or from the `device` with this number or part of a name.
 
     One that cannot record at `sample_rate` is opened at its own rate, and resampled.
     """
-    try:
-        import sounddevice
-    except ImportError as error:
-        raise AudioError("the microphone needs sounddevice; install earmark[microphone]") from error
-    except OSError as error:
-        raise AudioError("the microphone needs PortAudio; install it (on Debian, libportaudio2)") from error
-    except Exception as error:  # a PortAudioError, since importing starts PortAudio
-        raise AudioError(f"the microphone: {error}; check that the sound system is running") from error
+    sounddevice = load_sounddevice("the microphone")
 
     # The card's own buffer would overflow while a slow model, or the caller, is busy.
     backlog, lost = queue.Queue[bytes](_BACKLOG_BLOCKS), False
 
-    def keep(data: bytes, frames: int, time: object, status: "sounddevice.CallbackFlags") -> None:
+    def keep(data: bytes, frames: int, time: object, status: Any) -> None:
         nonlocal lost
         lost = lost or status.input_overflow or backlog.full()
         if not backlog.full():
             backlog.put(bytes(data))
 
-    def stream(rate: float) -> "sounddevice.RawInputStream":
+    def stream(rate: float) -> Any:
         return sounddevice.RawInputStream(rate, round(_BLOCK_SECONDS * rate), device, channels, "int16", callback=keep)
 
     try:

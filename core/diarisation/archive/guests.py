@@ -65,5 +65,5 @@ def guest_speech(out: StrPath, label: str) -> list[Array]:
     speech = []
     for record in present[:_MOST_RECORDINGS]:
         turns = turns_for(Path(record.audio), out / record.output)[1]
-        speech.append(speech_by_speaker(record.audio, turns).get(label, np.zeros(0)))
+        speech.append(speech_by_speaker(record.audio, turns, force=True).get(label, np.zeros(0)))
     return [samples for samples in speech if len(samples)]
