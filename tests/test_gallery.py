@@ -128,7 +128,7 @@ def test_one_person_however_the_name_is_spelt(tmp_path):
     ("change", "message"),
     [
         (lambda g: g.enroll("new", recording("john", "probe")), "needs 3 s"),
-        (lambda g: g.enroll("new", []), "needs 3 s"),
+        (lambda g: g.enroll("new", []), "no recordings were given"),
         (lambda g: g.enroll("john", np.zeros(RATE), RATE), "none was added"),
         (lambda g: g.enroll("new", [recording("john", "other"), "missing.wav"]), "missing.wav"),
         (lambda g: g.enroll(" ", recording("john", "other")), "1 to 200"),

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from earmark.audio.flac import from_flac
 from earmark.errors import AudioError, GalleryError
+from earmark.gallery.carving import carve
 from earmark.gallery.database import Database, SpeakerRow
 from earmark.gallery.file import DamageError
-from earmark.names import to_cell
+from earmark.names import name_key, to_cell
 
+_UNLISTED = "unnamed"
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[._=+@-]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.IGNORECASE)
 
 
@@ -20,11 +22,19 @@ def export(database: Database, folder: Path) -> list[str]:
     """Each row is read by itself, so that damage costs only what it touches. Returns a line on each loss."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise GalleryError(f"{folder}: it is not an empty folder, and nothing is overwritten; choose a new one")
+    writer = _Writer(database, folder)
     try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
         with database.lenient(), database.transaction(writing=False):
-            return [f"{database.path}: {loss}" for loss in _write(database, folder)]
+            writer.write_listed()
+        if writer.losses:
+            with database.lock:  # closing a second handle on the file would release the locks of a transaction
+                writer.write_unlisted()
+        with (folder / "speakers.csv").open("w", encoding="utf-8-sig", newline="") as file:
+            csv.writer(file).writerows([["speaker", "gender", "folder", "ignored"], *writer.table])
     except OSError as error:
         raise GalleryError(f"{folder}: {error.strerror}; export to another place") from error
+    return [f"{database.path}: {loss}" for loss in writer.losses]
 
 
 def write_recording(path: Path, flac: bytes) -> None:
@@ -36,37 +46,64 @@ def write_recording(path: Path, flac: bytes) -> None:
         raise GalleryError(f"{path}: {error.strerror}; choose another place to write to") from error
 
 
-def _write(database: Database, folder: Path) -> list[str]:
-    by_speaker, losses, taken = defaultdict(list), [], {"speakers.csv"}
-    for recording, speaker in database.salvage().items():
-        by_speaker[speaker if isinstance(speaker, int) else 0].append(recording)
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    with (folder / "speakers.csv").open("w", encoding="utf-8-sig", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(["speaker", "gender", "folder", "ignored"])
+class _Writer:
+    def __init__(self, database: Database, folder: Path) -> None:
+        self._database, self._folder = database, folder
+        self._taken, self._written = {"speakers.csv"}, set[bytes]()
+        self.table: list[list[str]] = []
+        self.losses: list[str] = []
+
+    def write_listed(self) -> None:
+        by_speaker = defaultdict(list)
+        try:
+            for recording, speaker in self._database.salvage().items():
+                by_speaker[speaker if isinstance(speaker, int) else 0].append(recording)
+        except DamageError:
+            self.losses.append("the list of recordings is damaged")
         for speaker, recordings in sorted(by_speaker.items()):
-            if (row := _speaker(database, speaker)) is None:
-                row = SpeakerRow(speaker, f"speaker {speaker}", None)
-                losses.append(f"a name is damaged, so its recordings are under {row.name!r}")
-            # Any file system must accept the folder's name, also one that ignores letter case.
-            place = _UNSAFE.sub("~", row.name[:60])
-            while place.casefold() in taken:
-                place += "~"
-            taken.add(place.casefold())
-            table.writerow([to_cell(row.name), to_cell(row.gender or ""), place, "yes" if row.ignored else ""])
-            (folder / place).mkdir(0o700)
+            place = self._place_of(row := self._speaker(speaker))
             for recording in recordings:
                 try:
-                    from_flac(flac := database.flac(recording), "")
-                    (folder / place / f"{recording:06}.flac").write_bytes(flac)
+                    self._write(place / f"{recording:06}.flac", self._database.flac(recording))
                 except (AudioError, GalleryError):
-                    losses.append(f"recording {recording} of {row.name!r} is damaged, and was not exported")
-    return losses
+                    self.losses.append(f"recording {recording} of {row.name!r} is damaged")
+
+    def write_unlisted(self) -> None:
+        """Whose they are is not known, so they lie in no speaker's folder."""
+        before = len(self._written)
+        for flac in carve(self._database.path):
+            with suppress(AudioError):
+                if _signature(flac) not in self._written:
+                    self._write(self._folder / f"{_UNLISTED}-{len(self._written) - before + 1:04}.flac", flac)
+        if found := len(self._written) - before:
+            self.losses.append(
+                f"{found} whole recordings were found without their names: sort {_UNLISTED}-*.flac by ear"
+            )
+
+    def _write(self, path: Path, flac: bytes) -> None:
+        from_flac(flac, "")  # which checks every frame
+        path.write_bytes(flac)
+        self._written.add(_signature(flac))
+
+    def _speaker(self, number: int) -> SpeakerRow:
+        with suppress(DamageError):
+            row = self._database.speaker(number)
+            if row and isinstance(row.name, str) and row.name.strip("\0") and isinstance(row.gender, str | None):
+                return row
+        self.losses.append(f"a name is damaged, so its recordings are under 'speaker {number}'")
+        return SpeakerRow(number, f"speaker {number}", None)
+
+    def _place_of(self, row: SpeakerRow) -> Path:
+        """A new folder. Any file system must accept its name, also one that ignores case or Unicode form."""
+        place = _UNSAFE.sub("~", row.name[:60])
+        while name_key(place) in self._taken:
+            place += "~"
+        self._taken.add(name_key(place))
+        self.table.append([to_cell(row.name), to_cell(row.gender or ""), place, "yes" if row.ignored else ""])
+        (self._folder / place).mkdir(0o700)
+        return self._folder / place
 
 
-def _speaker(database: Database, number: int) -> SpeakerRow | None:
-    with suppress(DamageError):
-        row = database.speaker(number)
-        if row and isinstance(row.name, str) and row.name.strip("\0") and isinstance(row.gender, str | None):
-            return row
-    return None
+def _signature(flac: bytes) -> bytes:
+    """A FLAC file's first block, which holds its length and the MD5 of its samples."""
+    return flac[:42]

@@ -133,7 +133,7 @@ class GalleryFile:
         with self._faults(), self._connection:  # which rolls back on any exception
             self._run("BEGIN IMMEDIATE" if writing else "BEGIN")
             yield
-            self._run("COMMIT")
+            self._run("COMMIT" if writing else "ROLLBACK")  # after damage was met, even a reader cannot commit
 
     @contextmanager
     def change(self) -> Iterator[None]:

@@ -1,0 +1,191 @@
+"""Names, recordings and merging, and galleries of format 1."""
+
+import contextlib
+import io
+import json
+import shutil
+import sqlite3
+import stat
+import sys
+import types
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+import soundfile
+from conftest import DATA, NAMES, recording, speech
+
+from earmark import EarmarkWarning, Gallery, GalleryError, NotEnrolledError, Reason
+from earmark.gallery.database import Database
+from earmark.names import name_key
+
+RATE = 16000
+pytestmark = pytest.mark.filterwarnings("error::earmark.EarmarkWarning")
+
+
+def query(path, sql):
+    with contextlib.closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(sql).fetchall()
+
+
+@pytest.fixture
+def old(tmp_path):
+    return shutil.copy(DATA / "format-1.earmark", tmp_path / "old.earmark")
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["Anna", "anna", "ANNA\u00a0", " \ufeffAnna\u200e", "\uff21nna"],
+        ["Zoë Li", "zoe\u0308\u00a0li", "ZOË \u3000 LI"],
+        ["Weiß", "WEISS"],
+    ],
+)
+def test_spellings_of_one_name(gallery, spellings):
+    gallery.rename("john", spellings[0])
+    assert {gallery.database.get(spelling).name for spelling in spellings} == {spellings[0]}
+
+
+def test_accents_and_word_breaks_tell_people_apart():
+    assert len(set(map(name_key, ["Zoe", "Zoë", "Jo Ann", "Joann"]))) == 4
+
+
+def test_another_spelling_means_the_existing_person(gallery):
+    assert gallery.enroll("JOHN\u00a0", recording("john", "other")).name == "john"
+    with pytest.raises(GalleryError, match="'cori' is already enrolled"):
+        gallery.rename("john", "Cori")
+    gallery.rename("john", "John")
+    assert gallery.speakers == ["cori", "John", "ljspeech"]
+
+
+def test_namesakes_from_format_1_stay_two_people(old):
+    query(old, "UPDATE speakers SET name = 'JOHN' WHERE name != 'john'")
+    gallery = Gallery.open(old)
+    for _ in ("as it was", "upgraded"):
+        assert gallery.recordings("JOHN")[0].id != gallery.recordings("john")[0].id
+        with pytest.raises(GalleryError, match="could be any of 'JOHN', 'john'"):
+            gallery.remove("John")
+        gallery.unignore("john")
+    gallery.merge("JOHN", into="john")
+    assert len(gallery.recordings("John")) == 2
+
+
+def test_format_1_is_upgraded_by_its_first_change_and_not_before(old, tmp_path):
+    gallery, watcher = Gallery.open(old), Gallery.open(old)
+    audio = query(old, "SELECT id, flac FROM recordings")
+    assert watcher.identify(recording("john", "probe")).speaker == "john"
+    assert [(each.added, each.source, each.kind) for each in gallery.recordings("zoë")] == [(None, None, "enrolment")]
+    with pytest.raises(NotEnrolledError):
+        gallery.remove("nobody")
+    assert query(old, "PRAGMA user_version") == [(1,)]
+    gallery.rename("john", "John")
+    assert query(old, "PRAGMA user_version") == [(2,)]
+    assert query(old, "SELECT id, flac FROM recordings") == audio
+    assert watcher.identify(recording("john", "probe")).speaker == "John"
+    columns = "SELECT m.name, c.name FROM sqlite_master m LEFT JOIN pragma_table_info(m.name) c ORDER BY 1, 2"
+    assert query(old, columns) == query(Database(tmp_path / "new", {}).path, columns)
+
+
+def test_recordings_are_listed_fetched_and_removed(gallery):
+    before = gallery.identify(recording("john", "probe"))
+    pcm = (speech("john", "other") / np.abs(speech("john", "other")).max() * 30_000).astype(np.int16)
+    (added,) = gallery.enroll("john", pcm, RATE, source="Quillfeather's phone").recordings
+    first, second = gallery.recordings("john")
+    assert (first.source, second.source, second.id) == (str(recording("john", "enrol")), "Quillfeather's phone", added)
+    assert first.added <= second.added > datetime.now(UTC) - timedelta(hours=1)
+    flac = gallery.audio("john", added)
+    np.testing.assert_array_equal(soundfile.read(io.BytesIO(flac), dtype="int16")[0], pcm)
+    assert gallery.identify(recording("john", "probe")) != before
+    gallery.remove("john", recording=added)
+    assert gallery.identify(recording("john", "probe")) == before
+    traces = [b"Quillfeather", second.digest.encode(), flac[20_000:20_032], flac[30_000:30_032]]
+    assert not [trace for trace in traces if trace in gallery.path.read_bytes()]
+
+
+@pytest.mark.parametrize("wrong", [1, 99, 2**70, True, "2", [2]])
+def test_only_a_persons_own_recording_can_be_removed(gallery, wrong):
+    with pytest.raises(NotEnrolledError, match="the ids are 2"):
+        gallery.remove("john", recording=wrong)
+
+
+def test_a_person_keeps_an_enrolment_or_goes(gallery):
+    gallery.enroll("john", recording("john", "probe"), force=True)
+    enrolled, corrected = gallery.recordings("john")
+    with pytest.raises(GalleryError, match="enrol more first"):
+        gallery.remove("john", recording=enrolled.id)
+    gallery.remove("john", recording=corrected.id)
+    gallery.remove("john", recording=enrolled.id)
+    assert gallery.speakers == ["cori", "ljspeech"]
+
+
+def test_merging_is_like_having_enrolled_one_person(gallery, tmp_path):
+    one = Gallery.open(shutil.copy(gallery.path, tmp_path / "one"))
+    one.enroll("john", recording("john", "other"), gender="male")
+    with pytest.warns(EarmarkWarning, match="already enrolled as 'john'"):
+        gallery.enroll("Johnny", [recording("john", "other"), recording("john", "enrol")], gender="male")
+    shared = gallery.identify(recording("john", "probe")).confidence
+    gallery.merge("johnny", into="john")
+    assert gallery.speakers == list(NAMES)
+    assert gallery.identify(recording("john", "probe")) == one.identify(recording("john", "probe"))
+    assert gallery.identify(recording("john", "probe")).confidence > shared
+    assert b"Johnny" not in gallery.path.read_bytes()
+    with pytest.raises(GalleryError, match="already one person"):
+        gallery.merge("john", into="JOHN")
+
+
+def test_an_ignored_voice_is_recognised_and_not_named(gallery, run, tmp_path):
+    gallery.remove("john")
+    gallery.ignore("robot", recording("john", "enrol"))
+    heard = gallery.identify(recording("john", "other"))
+    assert (heard.speaker, heard.reason, heard.candidates[0].name) == (None, Reason.IGNORED, "robot")
+    assert (gallery.speakers, gallery.ignored) == (["cori", "ljspeech"], ["robot"])
+    assert gallery.learn(recording("john", "other")) is None
+    gallery.export(tmp_path / "out")
+    assert run("enroll", tmp_path / "copy", "--from", tmp_path / "out")[0] == 0
+    assert Gallery.open(tmp_path / "copy").ignored == ["robot"]
+    assert run("ignore", gallery.path, "robot", "--undo")[0] == 0
+    assert gallery.identify(recording("john", "other")).speaker == "robot"
+
+
+def test_someone_without_recordings_is_listed(gallery, run):
+    query(gallery.path, "DELETE FROM recordings WHERE id = 1")
+    assert [each["recordings"] for each in json.loads(run("speakers", gallery.path, "--json")[1])] == [0, 1, 1]
+    assert run("speakers", gallery.path)[0] == 0
+
+
+def test_the_commands(gallery, run, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(recording("john", "other").read_bytes())))
+    assert run("enroll", gallery.path, "Johnny", "-")[0] == 0
+    assert run("merge", gallery.path, "Johnny", "john")[0] == 0
+    listed = json.loads(run("speakers", gallery.path, "--recordings", "--json")[1])[1]["audio"]
+    assert [each["id"] for each in listed] == [2, 4]
+    assert "john-enrol.opus" in run("speakers", gallery.path, "--recordings")[1]
+    assert [run("play", gallery.path, "john", 4, "--out", tmp_path / "4.flac")[0] for _ in range(2)] == [0, 1]
+    assert (tmp_path / "4.flac").read_bytes() == gallery.audio("john", 4)
+    assert stat.S_IMODE((tmp_path / "4.flac").stat().st_mode) == 0o600
+    played = []
+    card = types.SimpleNamespace(
+        query_devices=lambda kind: {"default_samplerate": 48_000.0},
+        play=lambda samples, rate, blocking: played.append(len(samples) / rate),
+    )
+    monkeypatch.setitem(sys.modules, "sounddevice", card)
+    assert run("play", gallery.path, "john", 4)[0] == 0
+    assert played == [pytest.approx(len(speech("john", "other")) / RATE, abs=0.01)]
+    assert run("remove", gallery.path, "john", "--recording", 4)[0] == 0
+    assert [each.id for each in gallery.recordings("john")] == [2]
+
+
+@pytest.mark.parametrize(("talks", "status"), [(True, 0), (False, 1)])
+def test_the_microphone_stops_when_there_is_enough_or_nothing(run, tmp_path, monkeypatch, talks, status):
+    def microphone(rate, channels, device):
+        pcm = (speech("cori", "enrol") * 10_000 * talks).astype(np.int16)
+        while True:
+            yield from (chunk.tobytes() for chunk in np.array_split(pcm, 400))
+
+    monkeypatch.setattr("earmark.live.sources.microphone", microphone)
+    assert run("enroll", tmp_path / "g", "cori", "--microphone", "--seconds", 6)[0] == status
+    if talks:
+        (kept,) = Gallery.open(tmp_path / "g").recordings("cori")
+        assert (kept.source, kept.seconds) == ("the microphone", pytest.approx(6.3, abs=0.4))
+    else:
+        assert not (tmp_path / "g").exists()

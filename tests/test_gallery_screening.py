@@ -1,0 +1,76 @@
+"""Recordings that are not the named person's alone."""
+
+import numpy as np
+import pytest
+from conftest import NAMES, recording, speech
+
+from earmark import DiarisationError, EarmarkWarning, EnrolmentError, Gallery
+from earmark.audio.places import Place
+from earmark.diarisation import Turn, speech_by_speaker
+from earmark.errors import collected_warnings
+
+RATE = 16000
+pytestmark = pytest.mark.filterwarnings("error::earmark.EarmarkWarning")
+
+
+def conversation(seconds=5, turns=4):
+    """john and cori in turn."""
+    cuts = [
+        speech(name, "enrol")[at * seconds * RATE :][: seconds * RATE]
+        for at in range(turns // 2)
+        for name in NAMES[1::-1]
+    ]
+    return np.concatenate([cut / cut.std() for cut in cuts])
+
+
+@pytest.mark.parametrize("enrolled_too", [True, False])
+def test_another_voice_is_refused_unless_vouched_for(gallery, enrolled_too):
+    if not enrolled_too:
+        gallery.remove("cori")
+    with pytest.raises(EnrolmentError, match=r"cori-other\.opus: left out, as it .*like .*force=True"):
+        gallery.enroll("john", recording("cori", "other"))
+    assert len(gallery.recordings("john")) == 1
+    gallery.enroll("john", recording("cori", "other"), force=True)
+    assert len(gallery.recordings("john")) == 2
+
+
+def test_the_odd_one_among_a_new_persons_recordings_is_left_out(run, tmp_path):
+    files = [recording("cori", "other"), recording("john", "enrol"), recording("john", "other")]
+    status, _, said = run("enroll", tmp_path / "g", "john", *files)
+    assert status == 1 and "cori-other.opus: left out" in said
+    assert [each.source for each in Gallery.open(tmp_path / "g").recordings("john")] == list(map(str, files[1:]))
+
+
+def test_two_voices_are_refused(gallery):
+    with pytest.raises(EnrolmentError, match="more than one voice"):
+        gallery.enroll("both", conversation(), RATE)
+    assert gallery.speakers == list(NAMES)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_same_person_elsewhere_and_in_short_phrases_is_accepted(gallery, name):
+    rng, later = np.random.default_rng(0), speech(name, "other")
+    offered = [Place.room(rng)(later), Place.telephone(rng)(later), *np.array_split(Place.room(rng)(later), 4)]
+    with collected_warnings():  # it may have doubts
+        assert gallery.enroll(name, offered, RATE).left_out == ()
+
+
+def test_a_second_name_for_a_voice_is_questioned(gallery):
+    gallery.rebuild()  # which leaves no voiceprints
+    with pytest.warns(EarmarkWarning, match="sounds like 'cori'.*merge"):
+        gallery.enroll("Corinna", recording("cori", "other"))
+
+
+def test_people_who_share_a_room_are_no_twins(tmp_path):
+    gallery, room = Gallery.create(tmp_path / "g"), Place.room(np.random.default_rng(0))
+    assert [gallery.enroll(name, room(speech(name, "other")), RATE).warnings for name in NAMES] == [()] * 3
+
+
+def test_turns_that_do_not_follow_the_voices_are_refused():
+    def turns(seconds):
+        return [Turn(at * seconds, (at + 1) * seconds, "AB"[at % 2]) for at in range(20 // seconds)]
+
+    assert list(speech_by_speaker(conversation(), turns(5), RATE)) == ["A", "B"]
+    with pytest.raises(DiarisationError, match="do not fit"):
+        speech_by_speaker(conversation(), turns(10), RATE)
+    assert list(speech_by_speaker(conversation(), turns(10), RATE, force=True)) == ["A", "B"]
