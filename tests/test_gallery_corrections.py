@@ -59,7 +59,8 @@ def test_a_classifier_that_cannot_adapt_enrols_again_and_learns_nothing(gallery,
     clip = clips("john")[0]
     before = scores(gallery, clip)
     gallery.enroll("john", clip, RATE, force=True)
-    assert (after := scores(gallery, clip))[0, 1] > before[0, 1]
+    after = scores(gallery, clip)
+    assert after[0, 1] > before[0, 1]
     gallery.rebuild()
     np.testing.assert_array_equal(scores(gallery, clip), after)
     with pytest.raises(GalleryError, match="can learn"):

@@ -104,6 +104,8 @@ def test_export_finds_audio_that_no_table_leads_to(gallery, audio, tmp_path, tab
 def test_export_rescues_a_file_that_was_cut_short(gallery, audio, tmp_path):
     content = gallery.path.read_bytes()
     gallery.path.write_bytes(content[: -len(audio.pop("ljspeech")) // 2])
-    with pytest.warns(EarmarkWarning, match="recording 3 of 'ljspeech'"):
-        Gallery.open(gallery.path).export(tmp_path / "out")
-    assert exported(tmp_path / "out") == audio
+    with pytest.warns(EarmarkWarning):
+        losses = Gallery.open(gallery.path).export(tmp_path / "out")
+    assert any("recording 3 of 'ljspeech'" in loss for loss in losses)
+    found = {read(path).tobytes() for path in (tmp_path / "out").rglob("*.flac")}
+    assert found == {read(flac).tobytes() for flac in audio.values()}
