@@ -82,7 +82,7 @@ class Scene:
         """The members, as their own microphones heard them."""
         gallery = earmark.Gallery.create(path, config)
         for member in self.members:
-            gallery.enroll(member.name, member.enrolment(), SAMPLE_RATE)
+            gallery.enroll(member.name, member.enrolment(), SAMPLE_RATE, force=True)
         return gallery
 
     def heard(self, dry: Array, rng: Generator) -> Array:

@@ -1,6 +1,7 @@
 """Where one speaker gives way to another without a pause, as when someone talks over a television."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,29 +11,33 @@ from earmark.live.steps import STEP_SECONDS
 from earmark.live.utterance import Step, joined
 from earmark.plugin.diariser import VoiceScorer
 
-# In steps.
+# In steps of speech.
 CHECK_EVERY = 3
 _WINDOW = 8
-_LEAST = 6  # of speech on each side of a change of level
-_COMPARED = 30  # on each side of a change
-_REACH = 2
+_LEAST = 8  # on each side of a change of level
+_COMPARED = 30  # at most, on each side of a change
+_REACH = 2  # from where the voice changes to the dip between two words
 
-_USUAL_DB = 6.0  # by which one person's level changes
-_RATIO_PER_DB = 0.8  # the log-likelihood ratio for a change that each further decibel brings
-_SUSPECT = 1.0
-_CHANGED = -4.0
-_CHANGED_AT_END = -2.0
+_USUAL_DB = 8.0  # by which one person's level changes
+_RATIO_PER_DB = 1.2  # the log-likelihood ratio for a change that each further decibel brings
+_WORTH_A_LOOK = 1.0  # the log-likelihood ratio of the windows, under which the two sides are compared whole
 
 
-def find_change(scorer: VoiceScorer, steps: Sequence[Step], *, is_over: bool) -> int | None:
-    """The index of the step at which someone else began, if the level and the voice together say so."""
+class Change(NamedTuple):
+    step: int
+    """The index of the first step after it."""
+    log_ratio: float
+    """For one speaker on both sides against two, by the voice and the level together."""
+
+
+def likeliest_change(scorer: VoiceScorer, steps: Sequence[Step]) -> Change | None:
+    """In the latest seconds of an utterance. None if nothing suggests one."""
     spoken = [index for index, step in enumerate(steps) if step.spoken][-2 * _COMPARED :]
     speech = [steps[index] for index in spoken]
     powers = np.array([step.power for step in speech]) + 1e-30
-    proposed = {_level_change(powers), _voice_change(scorer, speech, powers)}
-    ratios = {cut: _log_ratio(scorer, speech, powers, cut) for cut in proposed if cut}
-    best = min(ratios, key=ratios.__getitem__, default=None)
-    return spoken[best] if best and ratios[best] < (_CHANGED_AT_END if is_over else _CHANGED) else None
+    cuts = filter(None, {_level_change(powers), _voice_change(scorer, speech, powers)})
+    changes = (Change(spoken[cut], _log_ratio(scorer, speech, powers, cut)) for cut in cuts)
+    return min(changes, key=lambda change: change.log_ratio, default=None)
 
 
 def _decibels_apart(powers: Array, cut: int) -> float:
@@ -61,14 +66,13 @@ def _voice_change(scorer: VoiceScorer, speech: Sequence[Step], powers: Array) ->
     before, after = unit(embeddings.cumsum(0)[:cuts]), unit(embeddings[::-1].cumsum(0)[::-1][-cuts:])
     lengths = np.array(ends[:cuts])
     ratios = scorer.log_ratios(before, after, lengths * STEP_SECONDS, (len(speech) - lengths) * STEP_SECONDS).diagonal()
-    if ratios.min() > _SUSPECT:
+    if ratios.min() > _WORTH_A_LOOK:
         return None
     near = ends[ratios.argmin()] - _REACH
     return near + int(powers[near : near + 2 * _REACH + 1].argmin())
 
 
 def _log_ratio(scorer: VoiceScorer, speech: Sequence[Step], powers: Array, cut: int) -> float:
-    """For one speaker on both sides of a cut, against two."""
     sides = [Clip(joined(speech[max(0, cut - _COMPARED) : cut])), Clip(joined(speech[cut : cut + _COMPARED]))]
     embeddings, seconds = scorer.embed(sides), np.array([side.seconds for side in sides])
     by_voice = scorer.log_ratios(embeddings[:1], embeddings[1:], seconds[:1], seconds[1:]).item()

@@ -1,7 +1,7 @@
 """`Listener`: chunks of live audio in, events out."""
 
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -13,7 +13,7 @@ from earmark.audio.clip import Clip
 from earmark.errors import ConfigError
 from earmark.fitting.pairs import pair_scorer
 from earmark.gallery.gallery import Gallery
-from earmark.live.changes import CHECK_EVERY, find_change
+from earmark.live.changes import CHECK_EVERY, likeliest_change
 from earmark.live.detection import NoiseTracker, SpeechDetector
 from earmark.live.steps import STEP_SECONDS, Chunk, Stepper
 from earmark.live.utterance import MARGIN, Step, Utterance
@@ -26,6 +26,11 @@ _GOES_ON = 0.3
 _ONSET = 2  # of speech in a row, which a click is not
 _GUESSES = (5, 10, 20, 40, 80)  # doubling, so that all of them cost less than two answers
 _LONGEST = 150
+# The log-likelihood ratios under which a change of speaker is taken.
+_CHANGED = -2.0
+_CHANGED_AT_END = -1.0  # when no more evidence will come
+_CHANGED_IF_DISOWNED = 2.0
+_DISOWNED = 0.25  # the probability that one side alone gives to the name of the whole
 
 
 class Stage(StrEnum):
@@ -112,27 +117,27 @@ class Listener:
         if utterance.quiet == self._closing_steps or len(utterance.steps) == _LONGEST:
             yield from self._close(utterance)
         elif step.spoken:
-            if not sum(each.spoken for each in utterance.steps) % CHECK_EVERY:
-                utterance = yield from self._after_any_change(utterance, is_over=False)
+            is_due = not sum(each.spoken for each in utterance.steps) % CHECK_EVERY
+            if is_due and (change := likeliest_change(self._scorer, utterance.steps)) and change.log_ratio < _CHANGED:
+                earlier, utterance = utterance.cut(change.step)
+                self._utterance = utterance
+                yield from (self._answer(earlier), Event(Stage.BEGAN, *utterance.times))
             if any(utterance.guessed_at < due <= len(utterance.steps) for due in _GUESSES):
                 utterance.guessed_at = len(utterance.steps)
                 yield Event(Stage.GUESS, *utterance.times, self._identify(utterance.audio))
 
-    def _after_any_change(self, utterance: Utterance, *, is_over: bool) -> Generator[Event, None, Utterance]:
-        """Answers for whoever has given way to another speaker, and returns the utterance that is then under way."""
-        if (change := find_change(self._scorer, utterance.steps, is_over=is_over)) is None:
-            return utterance
-        earlier, later = Utterance(utterance.steps[:change], utterance.margin), Utterance(utterance.steps[change:])
-        self._utterance = later
-        yield self._answer(earlier)
-        yield Event(Stage.BEGAN, *later.times)
-        return later
-
-    def _close(self, utterance: Utterance) -> Iterator[Event]:
-        utterance = yield from self._after_any_change(utterance, is_over=True)
+    def _close(self, utterance: Utterance) -> list[Event]:
         self._utterance = None
         self._undecided.extend(utterance.steps[len(utterance.speech) + MARGIN :])
-        yield self._answer(utterance)
+        whole, change = self._answer(utterance), likeliest_change(self._scorer, utterance.steps)
+        name = whole.result and whole.result.speaker
+        if not change or change.log_ratio >= (_CHANGED_IF_DISOWNED if name else _CHANGED_AT_END):
+            return [whole]
+        # Two short stretches say little about each other. An enrolment says more about each.
+        earlier, later = map(self._answer, utterance.cut(change.step))
+        if change.log_ratio < _CHANGED_AT_END or _disowns(earlier, name) or _disowns(later, name):
+            return [earlier, Event(Stage.BEGAN, later.start, later.end), later]
+        return [whole]
 
     def _answer(self, utterance: Utterance) -> Event:
         return Event(Stage.ENDED, *utterance.times, self._identify(audio := utterance.audio), audio)
@@ -142,3 +147,8 @@ class Listener:
             return Result(None, Reason.UNKNOWN)
         identifier = self._gallery.identifier()
         return identifier.decide(identifier.observe(Clip(samples), self._noise.pause()))
+
+
+def _disowns(part: Event, name: str | None) -> bool:
+    candidates = part.result.candidates if part.result else []
+    return any(each.name == name and each.probability < _DISOWNED for each in candidates)
