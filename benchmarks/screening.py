@@ -16,7 +16,7 @@ from earmark import AudioError, DiarisationError, EnrolmentError, Gallery
 from earmark.arrays import Array
 from earmark.audio.places import Place
 from earmark.audio.spectrum import SAMPLE_RATE, to_samples
-from earmark.comparison import voiceprint
+from earmark.comparison import threshold, voiceprint
 from earmark.diarisation import Turn, speech_by_speaker
 from earmark.errors import collected_warnings
 from earmark.fitting.pairs import pair_scorer
@@ -25,7 +25,6 @@ from earmark.gallery.takes import read_takes
 from earmark.gallery.vetting import Vetting
 from earmark.gallery.voiceprints import log_ratio
 from earmark.plugin.registry import default_registry
-from earmark.scoring.decision import log_ratio_threshold
 
 Tally = defaultdict[str, list[bool]]
 
@@ -33,14 +32,6 @@ Tally = defaultdict[str, list[bool]]
 def screen(home: Household, folder: Path, refused: Tally, doubted: Tally) -> None:
     """Four members enrol in one room. What is then offered is judged, and not added."""
     gallery, members = Gallery.create(folder / "home.earmark"), home.people[:4]
-    for member in members:
-        try:
-            twins = gallery.enroll(member.name, home.heard(member.first, home.here, 20), SAMPLE_RATE).warnings
-        except EnrolmentError:
-            refused["right: a first recording"].append(True)
-            return
-        refused["right: a first recording"].append(False)
-        doubted["right: a first recording"].append(bool(twins))
     resident = Resident(gallery.database, gallery.registry, None, None)
 
     def offer(case: str, name: str, recordings: Sequence[Array]) -> None:
@@ -49,6 +40,12 @@ def screen(home: Household, folder: Path, refused: Tally, doubted: Tally) -> Non
         refused[case].append(bool(left_out := vetting.refusals(takes)))
         doubted[case].append(not left_out and bool(vetting.doubts(takes, vouched=False)))
 
+    for member in members:
+        offer("right: a first recording", member.name, [first := home.heard(member.first, home.here, 20)])
+        try:
+            gallery.enroll(member.name, first, SAMPLE_RATE, force=True)
+        except EnrolmentError:  # they say too little
+            return
     places = {"same room": home.here, "other room": home.there, "telephone": home.telephone, "close": Place()}
     for member, housemate, visitor in zip(members, members[1:] + members[:1], home.people[4:], strict=False):
         for where, place in places.items():
@@ -109,7 +106,7 @@ def main() -> None:
         print(f"| {case} | {len(refused[case])} | {np.mean(refused[case]):.1%} | {np.mean(doubted[case] or [0]):.1%} |")
     print("\n| `compare` | Seconds | Pairs | Same at 1% | Same at 5% |\n|---|---|---|---|---|")
     for (seconds, pair), found in sorted(ratios.items(), key=lambda item: item[0][::-1]):
-        shares = (f"{np.mean(np.array(found) > log_ratio_threshold(rate)):.1%}" for rate in (0.01, 0.05))
+        shares = (f"{np.mean(np.array(found) > threshold(rate)):.1%}" for rate in (0.01, 0.05))
         print(f"| {pair} | {seconds} | {len(found)} | {' | '.join(shares)} |")
 
 

@@ -18,6 +18,9 @@ from earmark.scoring.decision import log_ratio_threshold
 from earmark.scoring.voice_activity import Speech, find_speech
 
 _PIECE_SECONDS = 8.0  # the longest clips of the calibration trials
+# People who share a room, a language and an age are more alike than the ratios allow. This much makes up for it in
+# the households of the calibration speakers.
+_CAUTION = 0.7
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,11 @@ def compare(
         raise ConfigError(f"false_accept_rate must be from 0 to 1, such as 0.01 for 1%, not {false_accept_rate!r}")
     voices = voiceprint(first, sample_rate, "the first audio"), voiceprint(second, sample_rate, "the second audio")
     ratio = log_ratio(pair_scorer(default_registry()), *voices)
-    return Comparison(ratio > log_ratio_threshold(false_accept_rate), float(sigmoid(ratio)), ratio)
+    return Comparison(ratio > threshold(false_accept_rate), float(sigmoid(ratio)), ratio)
+
+
+def threshold(false_accept_rate: float) -> float:
+    return log_ratio_threshold(false_accept_rate) + _CAUTION
 
 
 class Embedding(np.ndarray[Any, np.dtype[np.float32]]):

@@ -3,11 +3,14 @@
 import contextlib
 import sqlite3
 
+import numpy as np
 import pytest
 from conftest import NAMES, recording
+from safetensors.numpy import load
 
 from earmark import EarmarkWarning, Gallery
 from earmark.audio.entrance import read
+from earmark.gallery.sealing import seal, unseal
 
 PAGE = 4096
 
@@ -109,3 +112,23 @@ def test_export_rescues_a_file_that_was_cut_short(gallery, audio, tmp_path):
     assert any("recording 3 of 'ljspeech'" in loss for loss in losses)
     found = {read(path).tobytes() for path in (tmp_path / "out").rglob("*.flac")}
     assert found == {read(flac).tobytes() for flac in audio.values()}
+
+
+def test_sealed_arrays_come_back_as_safetensors_reads_them_or_not_at_all():
+    rng, shapes, types = np.random.default_rng(0), [(), (0,), (3,), (2, 0), (2, 5)], ["f2", "f4", "f8", "i1", "?"]
+    layouts = [
+        {name: (shapes[rng.integers(5)], rng.choice(types)) for name in "abc"[:count]} for count in [0, 1, 2, 3] * 5
+    ]
+    models = [
+        {name: np.asarray(rng.normal(0, 9, shape)).astype(kind) for name, (shape, kind) in layout.items()}
+        for layout in layouts * 3
+    ]
+    sealed = list(map(seal, models))
+    found = unseal(enumerate(sealed))
+    for number, blob in enumerate(sealed):
+        np.testing.assert_equal(found[number], models[number])
+        facts = [{name: (a.shape, a.dtype) for name, a in each.items()} for each in (found[number], load(blob[:-4]))]
+        assert facts[0] == facts[1]
+        spoilt = bytearray(blob)
+        spoilt[rng.integers(len(blob))] ^= 1 << rng.integers(8)
+        assert not unseal(enumerate([bytes(spoilt), blob[:-1], b"", bytes(4), None, "text"]))

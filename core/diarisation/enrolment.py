@@ -25,7 +25,7 @@ from earmark.scoring.voice_activity import sure_speech
 
 _MOST_SECONDS = 180  # of one person; more adds little to a model, and a meeting may hold dozens of people
 _MOST_JUDGED = 8  # speakers
-_FALSE_MISFITS = 0.01  # of recordings with two speakers, at most; with more it is rarer
+_FALSE_MISFITS = 0.003  # of recordings with two speakers, at most; with more it is rarer
 
 
 def speech_by_speaker(

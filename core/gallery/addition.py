@@ -20,6 +20,7 @@ from earmark.fitting.people import LaterClip, Person
 from earmark.gallery import storage
 from earmark.gallery.database import Database, Kind, Recording, SpeakerRow
 from earmark.gallery.editing import drop_recordings
+from earmark.gallery.sealing import seal
 from earmark.gallery.takes import Take, from_pcm
 from earmark.scoring.voice_activity import gather_speech
 
@@ -107,7 +108,7 @@ class Addition:
         ]
         database.forget_models_of(row.id)
         for key, arrays in models.items() if as_found else ():
-            database.cache(key, row.id, storage.seal(arrays), shared=False)
+            database.cache(key, row.id, seal(arrays), shared=False)
         if self.kind is not Kind.LEARNT:
             for take in self.takes:
                 _unlearn_copies(database, take, row)

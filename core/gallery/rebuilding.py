@@ -7,6 +7,7 @@ from earmark.fitting.cache import Cache
 from earmark.fitting.fit import fit
 from earmark.gallery import storage
 from earmark.gallery.database import Database
+from earmark.gallery.sealing import seal
 from earmark.plugin.registry import Registry
 from earmark.progress import Progress
 
@@ -24,6 +25,6 @@ def rebuild(database: Database, registry: Registry, config: StrPath | None, prog
         database.replace_setup(database.setup() if config is None else storage.pack(setup))
         for key, entries in cache.entries.items() if unchanged else ():
             for owner, arrays in entries.items():
-                database.cache(key, owner, storage.seal(arrays), shared=key in cache.shared_keys)
+                database.cache(key, owner, seal(arrays), shared=key in cache.shared_keys)
 
     database.apply(write)

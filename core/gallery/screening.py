@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import compress
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,7 @@ _FALSE_DOUBTS = 0.05
 _FALSE_TWINS = 0.02
 _SHORTLIST = 5
 _SECOND_VOICE_SECONDS = 3.0
+_CHANGES, _SHARE = 3, 0.3  # the least changes of speaker in a conversation, and the least share of each
 
 
 def _halves(pieces: Sequence[Voiceprint]) -> Array | None:
@@ -37,17 +38,26 @@ def _halves(pieces: Sequence[Voiceprint]) -> Array | None:
     return order.argsort() <= (scatter * possible).argmax()
 
 
-def holds_two_voices(scorer: PairScorer, pieces: Sequence[Voiceprint]) -> bool:
-    """Of one recording's successive pieces.
+class Split(NamedTuple):
+    """The two most different parts of one recording."""
 
-    Parts that take turns share a room and a day, so even odds speak for two people. One part after the other may be
-    two recordings of one person that were joined.
-    """
+    log_ratio: float
+    """That they are one speaker."""
+    like_a_conversation: bool
+
+    @property
+    def is_two_voices(self) -> bool:
+        """Parts that take turns share a room and a day, so even odds speak for two people. Otherwise they may be one
+        person's recordings that were joined, or their odd moments."""
+        return self.log_ratio < (0 if self.like_a_conversation else -log_ratio_threshold(2 * _FALSE_REFUSALS))
+
+
+def split(scorer: PairScorer, pieces: Sequence[Voiceprint]) -> Split:
+    """Of one recording's successive pieces."""
     if (first := _halves(pieces)) is None:
-        return False
+        return Split(np.inf, like_a_conversation=False)
     ratio = log_ratio(scorer, pooled(list(compress(pieces, first))), pooled(list(compress(pieces, ~first))))
-    takes_turns = np.count_nonzero(np.diff(first)) > 2
-    return ratio < (0 if takes_turns else -log_ratio_threshold(2 * _FALSE_REFUSALS))
+    return Split(ratio, np.count_nonzero(np.diff(first)) >= _CHANGES and _SHARE <= first.mean() <= 1 - _SHARE)
 
 
 def is_doubtful(scorer: PairScorer, voice: Voiceprint, known: Voiceprint, offered: int) -> bool:

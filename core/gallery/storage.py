@@ -1,13 +1,12 @@
 """How a config, people and their models go into a gallery's file and come out of it."""
 
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from earmark.arrays import Array, Arrays, from_bytes, to_bytes
+from earmark.arrays import Array, Arrays
 from earmark.audio.flac import from_flac
 from earmark.config.ensemble import Ensemble
 from earmark.config.setup import Setup
@@ -17,6 +16,7 @@ from earmark.fitting.enrolment import profile_key
 from earmark.fitting.people import LaterClip, Person
 from earmark.gallery.database import Database, Kind, Recording, SpeakerRow
 from earmark.gallery.file import DamageError
+from earmark.gallery.sealing import seal, unseal
 from earmark.progress import Progress, silent
 
 VOICEPRINT = "voiceprint."
@@ -76,23 +76,10 @@ def people(database: Database, rows: Sequence[SpeakerRow]) -> list[Person]:
     return list(map(person, rows))
 
 
-def seal(arrays: Arrays) -> bytes:
-    """With a checksum, since neither SQLite nor safetensors would notice a changed number."""
-    content = to_bytes(arrays)
-    return content + zlib.crc32(content).to_bytes(4)
-
-
-def unseal(sealed: object) -> Arrays | None:
-    """None for what is damaged, so that it is made again."""
-    if isinstance(sealed, bytes) and sealed[:-4] and zlib.crc32(sealed[:-4]).to_bytes(4) == sealed[-4:]:
-        return from_bytes(sealed[:-4])
-    return None
-
-
 def own_entries(database: Database, speaker: int) -> dict[str, Arrays]:
     """What is cached of one person alone, as far as it can be read."""
     with suppress(DamageError):
-        return {key: arrays for key, sealed in database.cached_of(speaker).items() if (arrays := unseal(sealed))}
+        return unseal(database.cached_of(speaker).items())
     return {}
 
 
@@ -114,7 +101,7 @@ class GalleryCache(Cache):
             if self._revision is not None:
                 self._database.heal()
             return {}, False
-        found = {owner: arrays for owner, _, sealed in rows if (arrays := unseal(sealed)) is not None}
+        found = unseal((owner, sealed) for owner, _, sealed in rows)
         return found, any(shared for _, shared, _ in rows)
 
     def save(self, key: str, owner: int | None, arrays: Arrays, *, shared: bool) -> None:

@@ -39,6 +39,9 @@ class Vetting:
     def _voice_of(self, take: Take) -> Voiceprint:
         return pooled(self._pieces_of(take))
 
+    def _split(self, take: Take) -> screening.Split:
+        return screening.split(self._scorer, self._pieces_of(take))
+
     def _from_audio(self, row: SpeakerRow) -> Voiceprint | None:
         found = []
         vouched = [each for each in self._database.recordings(row.id) if each.kind is not Kind.LEARNT]
@@ -69,7 +72,7 @@ class Vetting:
 
     def refusals(self, takes: Sequence[Take]) -> dict[Take, str]:
         """The recordings to leave out, each with the reason."""
-        mixed = [take for take in takes if screening.holds_two_voices(self._scorer, self._pieces_of(take))]
+        mixed = [take for take in takes if self._split(take).is_two_voices]
         reasons = dict.fromkeys(mixed, "it seems to hold more than one voice")
         voices = {take: self._voice_of(take) for take in takes if take not in reasons}
         rest = "the rest of " * (self._known is None)
@@ -95,7 +98,9 @@ class Vetting:
         ]
         for take in [] if vouched else takes[:_MOST_RECORDINGS]:
             rest = self._known or self.voiceprint([other for other in takes if other is not take])
-            if rest and screening.is_doubtful(self._scorer, self._voice_of(take), rest, len(takes)):
+            if self._split(take).log_ratio < 0:
+                doubts.append(f"{take.label} may hold more than one voice; if it does, remove it")
+            elif rest and screening.is_doubtful(self._scorer, self._voice_of(take), rest, len(takes)):
                 doubts.append(
                     f"{take.label} is not much like {self._name}'s other speech; if it is someone else, remove it"
                 )
