@@ -17,7 +17,7 @@ import numpy as np
 
 import earmark
 from earmark.arrays import Array
-from earmark.audio.acoustics import mix, pink_noise
+from earmark.audio.acoustics import at_speed
 from earmark.audio.entrance import read
 from earmark.cli.demo import VOICES
 from earmark.live import Listener, Stage, microphone
@@ -33,9 +33,10 @@ def utterances(gallery: earmark.Gallery, chunks: Iterable[Array | bytes]) -> Ite
     """What people say. The robot hears itself too, and the gallery knows that voice."""
     for event in Listener(gallery, RATE).listen(chunks):
         if event.stage is Stage.ENDED and event.result and event.audio is not None:
+            is_long = event.end - event.start >= 1  # about a scrap it is not worth asking
             if event.result.reason is earmark.Reason.IGNORED:
                 print("(That was my own voice.)")
-            elif event.result.speaker or event.result.reason is earmark.Reason.UNKNOWN:
+            elif event.result.speaker or (event.result.reason is earmark.Reason.UNKNOWN and is_long):
                 yield event.result, event.audio
 
 
@@ -82,12 +83,11 @@ def speech_for_enrolment(heard: Iterator[Utterance]) -> list[Array]:
 
 
 def staged_visit() -> Iterator[Array]:
-    """The robot's own voice; Cori, over a roaring fan and then in quiet; and a stranger, who talks at length."""
-    rng = np.random.default_rng(0)
-    for part, snr_db in ("ljspeech-probe", 30), ("cori-probe", -6), ("cori-probe", 30), ("john-probe", 30):
-        sound = read(VOICES / f"{part}.opus")
-        yield np.pad(mix(sound, pink_noise(len(sound), rng), snr_db), RATE)
-    yield np.pad(read(VOICES / "john-enrol.opus"), RATE)
+    """The robot's own voice; Cori, with a cold and then without; and a stranger, who goes on to talk at length."""
+    parts = ("ljspeech-probe", 1), ("cori-probe", 0.9), ("cori-probe", 1), ("john-probe", 1), ("john-enrol", 1)
+    for part, speed in parts:
+        sound = np.pad(at_speed(read(VOICES / f"{part}.opus"), speed), RATE)
+        yield from np.array_split(sound, len(sound) // 1024)
 
 
 def main() -> None:

@@ -75,5 +75,5 @@ class VoiceDiarization(SpeakerDiarization):
         return {
             "segmentation": {"min_duration_off": 0.0},
             # Between the cosine distances of one voice and of two, over 2 to 6 s of the background corpus.
-            "clustering": {"method": "average", "threshold": 0.45, "min_cluster_size": 12},
+            "clustering": {"method": "average", "threshold": 0.52, "min_cluster_size": 12},
         }
