@@ -40,6 +40,7 @@ def listen(
     opened = Gallery.open(gallery, rules, stranger_rate)
     opened.identifier(progress)
     listener = Listener(opened, sample_rate, channels, pause_seconds=pause)
+    chunks: Iterator[bytes]
     if use_microphone or device or sys.stdin.isatty():
         source = "the microphone"
         chunks = microphone(sample_rate, channels, int(device) if device and device.isdecimal() else device)

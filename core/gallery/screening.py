@@ -57,7 +57,8 @@ def split(scorer: PairScorer, pieces: Sequence[Voiceprint]) -> Split:
     if (first := _halves(pieces)) is None:
         return Split(np.inf, like_a_conversation=False)
     ratio = log_ratio(scorer, pooled(list(compress(pieces, first))), pooled(list(compress(pieces, ~first))))
-    return Split(ratio, np.count_nonzero(np.diff(first)) >= _CHANGES and _SHARE <= first.mean() <= 1 - _SHARE)
+    takes_turns = np.count_nonzero(np.diff(first)) >= _CHANGES
+    return Split(ratio, bool(takes_turns and _SHARE <= first.mean() <= 1 - _SHARE))
 
 
 def is_doubtful(scorer: PairScorer, voice: Voiceprint, known: Voiceprint, offered: int) -> bool:
