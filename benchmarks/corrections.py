@@ -1,6 +1,6 @@
 """What corrections and learning gain in a new room, and what a gallery's size costs.
 
-python benchmarks/corrections.py DATA [--calibration] [--every N] [--only corrections|learning|speed]
+python benchmarks/corrections.py DATA [--calibration] [--every N] [--only accuracy|speed]
 """
 
 import shutil
@@ -117,7 +117,7 @@ def speed(home: Household, folder: Path) -> None:
 
 def main() -> None:
     parser = options(__doc__)
-    parser.add_argument("--only", choices=["corrections", "learning", "speed"])
+    parser.add_argument("--only", choices=["accuracy", "speed"])
     parser.add_argument("--clips", type=int, default=1000, help="that each household hears while it learns")
     arguments, tally, learnt = parser.parse_args(), Tally(list), []
     with tempfile.TemporaryDirectory() as scratch, collected_warnings():
@@ -125,10 +125,9 @@ def main() -> None:
         for number, home in enumerate(households(arguments, 8) if arguments.only != "speed" else ()):
             gallery, examine = enrolled(home, folder / str(number)), examiner(home, tally)
             examine("as enrolled", gallery)
-            if arguments.only != "learning":
-                correct(home, corrected := Gallery.open(shutil.copy(gallery.path, folder / f"{number} corrected")))
-                examine("three 2 s corrections each", corrected)
-            for stage in (1, 2) if arguments.only != "corrections" else ():
+            correct(home, corrected := Gallery.open(shutil.copy(gallery.path, folder / f"{number} corrected")))
+            examine("three 2 s corrections each", corrected)
+            for stage in (1, 2):
                 learnt += live(home, gallery, arguments.clips // 2)
                 examine(f"learning, after {stage * arguments.clips // 2} clips", gallery)
         if tally:
@@ -138,7 +137,7 @@ def main() -> None:
             print(f"| {stage} | {where} | {' | '.join(shares)} |")
         if learnt:
             print(f"\n{len(learnt)} clips were learnt, {learnt.count(False)} of them as the wrong person.")
-        if arguments.only in (None, "speed"):
+        if arguments.only != "accuracy":
             speed(next(households(arguments, 8)), folder)
 
 

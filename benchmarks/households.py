@@ -76,7 +76,7 @@ def households(arguments: argparse.Namespace, size: int) -> Iterator[Household]:
     speakers = _calibration_speakers(data) if arguments.calibration else _test_speakers(data)
     number = 0
     for _, corpus in groupby(speakers, lambda each: each[0]):
-        people = [speaker for _, speaker in corpus]
+        people = [each for _, each in corpus if len(each.first) >= to_samples(8) and len(each.later) >= to_samples(6)]
         for start in range(0, len(people) - size // 2, size):
             if not (number := number + 1) % arguments.every:
                 here, there = (Place.room(rng, [rooms[index]]) for index in rng.permutation(len(rooms))[:2])

@@ -12,7 +12,7 @@ from earmark.gallery.resident import Resident
 from earmark.gallery.takes import Take
 from earmark.scoring.decision import confidence_threshold
 
-_STRANGER_RATE = 0.001
+_STRANGER_RATE = 0.005  # any stricter, and little is learnt in a real room
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 1.0, 5.0
 _LEAST_SNR_DB = 10  # a noisier clip would teach the noise, or the television
 
