@@ -26,12 +26,8 @@ from recipes.data import Data
 
 ROOMS = 5  # of the places, which are: as recorded, the rooms, and two telephones
 NOISES = ("quiet", "white", "pink", "street", "babble", "telephone")
-CAUTION: Terms = {
-    name: (centre - 0.3, centre, centre, centre + 0.3)
-    for name, centre in {"usual": 0, "watchful": 0.3, "careful": 0.6, "wary": 0.9, "strict": 1.2}.items()
-}
 _HOUSEHOLDS = (1, 4, 8)
-_EVIDENCE = 2.5  # standard errors of gain for a change: each probe is a case in several households
+_EVIDENCE = 2.0  # standard errors of gain for a change: each probe is a case in several households
 
 
 class Ground(NamedTuple):
@@ -94,7 +90,7 @@ def _cases(
                 yield Case(ratios[row], answer, facts["snr_db"], facts["seconds"]), signature
 
 
-def _caution(rules: RuleFile, cases: Cases) -> dict[str, str]:
+def _caution(rules: RuleFile, cases: Cases) -> dict[str, float]:
     """For each length, the least caution that keeps strangers to their rate in fair conditions.
 
     Ratios have a longer tail than a normal's, because some voices are much alike. Noise hides that.
@@ -102,17 +98,14 @@ def _caution(rules: RuleFile, cases: Cases) -> dict[str, str]:
     system, rate = Mamdani(rules), cases.ensemble.config.stranger_rate
     fair = cases.where(~cases.enrolled & (cases.snr_db > 10))
     margins = fair.margins(np.arange(len(fair.seconds)), system.outputs(fair.snr_db, fair.seconds)).max(1)
-    memberships, chosen = system.memberships("length", fair.seconds.clip(max=4)), {}
-    for length, shares in zip(rules.seconds, memberships, strict=True):
-        safe = (term for term, shape in CAUTION.items() if np.average(margins > shape[1], weights=shares) <= rate)
-        chosen[length] = next(safe, list(CAUTION)[-1])
-    return chosen
+    memberships = system.memberships("length", fair.seconds.clip(max=4))
+    needed = (np.quantile(margins, 1 - rate, weights=shares, method="inverted_cdf") for shares in memberships)
+    return {length: max(0.0, round(float(each), 2)) for length, each in zip(rules.seconds, needed, strict=True)}
 
 
-def _with_caution(rules: RuleFile, by_length: Mapping[str, str]) -> RuleFile:
-    return replace(
-        rules, caution=CAUTION, rules={cell: (*row, by_length[cell[1]]) for cell, row in rules.rules.items()}
-    )
+def _with_caution(rules: RuleFile, by_length: Mapping[str, float]) -> RuleFile:
+    terms: Terms = {f"for_{length}": (at - 0.5, at, at, at + 0.5) for length, at in by_length.items()}
+    return replace(rules, caution=terms, rules={cell: (*row, f"for_{cell[1]}") for cell, row in rules.rules.items()})
 
 
 def _scene(name: str, training: Training, data: Data) -> Scene:

@@ -105,7 +105,8 @@ class ScoreTable:
         so half as often: one who speaks where a member enrolled is the case that matters.
         """
         rng, (probes, places, speakers) = np.random.default_rng(0), self.scores.shape
-        rows = np.tile(np.arange(probes), 1 + _GALLERIES_OF_A_SIZE // probes)[:, None]
+        repeats = 1 + _GALLERIES_OF_A_SIZE // probes
+        rows = np.tile(np.arange(probes), repeats)[:, None]
         facts, own = self.facts[rows], self.speakers[rows]
         heard_in, genuine = facts["place"].astype(int), facts["genuine"] > 0
         for size in sorted({min(size, speakers) for size in sizes}):
@@ -119,4 +120,4 @@ class ScoreTable:
             apart = rng.random(gallery.shape) < _ENROLLED_APART * (moved > 0)
             place = np.where(away ^ apart, elsewhere, heard_in)
             measures = facts["seconds"], facts["snr_db"], facts["bandwidth"], self.enrolment_seconds[place, gallery]
-            yield Trials(self.scores[rows, place, gallery], targets, Quality(*measures))
+            yield Trials(self.scores[rows, place, gallery], targets, Quality(*measures), repeats)

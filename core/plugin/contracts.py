@@ -195,6 +195,8 @@ class Trials:
     targets: Array
     """(clips, speakers): true where the clip is that speaker's. A stranger's row is all false."""
     quality: Quality
+    repeats: int = 1
+    """How many rows each clip fills. They are no more evidence than one."""
 
 
 class Calibration(Plugin):

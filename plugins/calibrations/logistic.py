@@ -20,7 +20,7 @@ class Logistic(Calibration):
 
     class Options(earmark.Options):
         target_prior: float = Field(0.1, gt=0, lt=1, description="the fit is best near this prior's threshold")
-        ridge: float = Field(1e-4, gt=0, description="how hard the coefficients are drawn to nil")
+        ridge: float = Field(1.0, gt=0, description="draws the coefficients to nil, which matters with few clips")
 
     def fit(self, trials: Sequence[Trials]) -> Arrays:
         from sklearn.linear_model import LogisticRegression
@@ -28,12 +28,13 @@ class Logistic(Calibration):
         everything = np.concatenate([each.scores.ravel() for each in trials])
         standard = np.array([everything.mean(), everything.std() or 1])
         rows, weights, prior = [], [], self.options.target_prior
-        for each in trials:  # galleries of every size count alike
+        for each in trials:  # a clip counts once, whatever the size of its gallery
             terms, measures = _terms(each.scores, each.quality, standard), _measures(each.quality)
             products = np.broadcast_arrays(*(term * measure for term in terms for measure in measures))
             rows.append(np.stack(products, -1).reshape(each.scores.size, -1))
             targets, others = (max(1, np.count_nonzero(kind)) for kind in (each.targets, ~each.targets))
-            weights.append(np.where(each.targets, prior / targets, (1 - prior) / others).ravel() / len(trials))
+            clips = len(each.scores) / each.repeats
+            weights.append(clips * np.where(each.targets, prior / targets, (1 - prior) / others).ravel())
         labels = np.concatenate([each.targets.ravel() for each in trials])
         regression = LogisticRegression(solver="newton-cholesky")
         regression.fit(np.concatenate(rows), labels, np.concatenate(weights) / self.options.ridge)
