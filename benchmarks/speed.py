@@ -7,10 +7,8 @@ Memory is the peak resident size of the process. It needs Linux.
 """
 
 import argparse
-import contextlib
 import os
 import shutil
-import sqlite3
 import statistics
 import subprocess
 import sys
@@ -19,14 +17,14 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import cycle, islice, product
+from itertools import cycle, islice
 from pathlib import Path
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 import numpy as np
 import soundfile
+from corrections import crowded
 
 import earmark
 from earmark.arrays import Array
@@ -86,18 +84,10 @@ class Inputs:
                     gallery.enroll(person.name, person.files)
         return path
 
-    @cached_property
-    def thousand(self) -> Path:
-        """The 40 people 25 times over. Time and memory depend on the number of models, not on whose they are."""
-        path = Path(shutil.copy(self.gallery(40), self.folder / "1000.earmark"))
-        copies = {
-            "speakers": "id + :step, padding, name || :step, gender FROM speakers WHERE id",
-            "recordings": "NULL, speaker + :step, padding, digest, seconds, flac FROM recordings WHERE speaker",
-            "cache": "key, speaker + :step, shared, padding, arrays FROM cache WHERE speaker",
-        }
-        with contextlib.closing(sqlite3.connect(path)) as file, file:
-            for step, (table, rows) in product(range(40, 1000, 40), copies.items()):
-                file.execute(f"INSERT INTO {table} SELECT {rows} <= 40", {"step": step})
+    def crowd(self, size: int) -> Path:
+        """The 40 people many times over. Time and memory depend on the number of models, not on whose they are."""
+        if not (path := self.folder / f"crowd-{size}.earmark").exists():
+            crowded(earmark.Gallery.open(self.gallery(40)), path, size)
         return path
 
     def cuts(self, seconds: float, count: int) -> Iterator[tuple[str, Array]]:
@@ -134,14 +124,14 @@ def start(inputs: Inputs) -> Rows:
         cost = command(*arguments, repeats=7)
         yield f"`earmark {arguments[0]}`, from process start", f"{cost} ({cost.seconds / base.seconds:.1f} times that)"
     yield (
-        "`earmark identify`, 1,000 people, from process start",
-        str(command("identify", inputs.thousand, clip, repeats=3)),
+        "`earmark identify`, 10,000 people, from process start",
+        str(command("identify", inputs.crowd(10_000), clip, repeats=3)),
     )
 
 
 def scale(inputs: Inputs) -> Rows:
     newcomers = [np.resize(samples[::-1], 30 * SAMPLE_RATE) for samples in list(inputs.speech.values())[:5]]
-    for people, original in (("40", inputs.gallery(40)), ("1,000", inputs.thousand)):
+    for people, original in (("40", inputs.gallery(40)), ("10,000", inputs.crowd(10_000))):
         path = shutil.copy(original, inputs.folder / "scratch.earmark")
         opening = seconds_of(lambda path: earmark.Gallery.open(path).identifier(), path)
         yield f"Opening {people} people, ready to answer", f"{opening:.2f} s"
@@ -174,13 +164,12 @@ def long(inputs: Inputs) -> Rows:
 
 def batch(inputs: Inputs) -> Rows:
     gallery = inputs.gallery(40)
+    yield "`earmark evaluate`, 1,000 one-second files", str(command("evaluate", gallery, inputs.clips(1000)))
     for count in (1000, 10_000):
         alone = command("identify", gallery, inputs.clips(count), "--csv")
         yield f"`earmark identify`, {count:,} one-second files", str(alone)
-        cost = command("evaluate", gallery, inputs.clips(count))
-        yield "`earmark evaluate` on those", f"{cost} ({cost.seconds / alone.seconds:.2f} times as long)"
     shared = command("identify", gallery, inputs.clips(10_000), "--csv", "--jobs", 2)
-    yield "`earmark identify --jobs 2` on those", f"{shared} ({alone.seconds / shared.seconds:.2f} times as fast)"
+    yield "`earmark identify --jobs 2` on those", f"{shared} ({10_000 / shared.seconds:.0f} files a second)"
 
 
 def learn(inputs: Inputs) -> Rows:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # it loads scipy.fft at first use, which a command that only identifies never waits for
 import soxr
 from numpy.random import Generator
-from scipy import fft
 
 from earmark.arrays import Array
 from earmark.audio.spectrum import SAMPLE_RATE, to_samples
@@ -14,18 +14,20 @@ TELEPHONE_BAND = (300.0, 3400.0)
 
 
 def frequencies(length: int) -> Array:
-    return fft.rfftfreq(length, 1 / SAMPLE_RATE).astype(np.float32)
+    return scipy.fft.rfftfreq(length, 1 / SAMPLE_RATE).astype(np.float32)
 
 
 def filtered(samples: Array, response: Array) -> Array:
     """Apply a frequency response. It wraps round, as if the same sound had come before."""
-    return fft.irfft(fft.rfft(samples) * response, samples.shape[-1]).astype(np.float32, copy=False)
+    return scipy.fft.irfft(scipy.fft.rfft(samples) * response, samples.shape[-1]).astype(np.float32, copy=False)
 
 
 def convolved(samples: Array, response: Array) -> Array:
     """Through an impulse response, less the delay before its peak and the tail after the end."""
-    size, delay = fft.next_fast_len(len(samples) + len(response), real=True), int(np.abs(response).argmax())
-    return fft.irfft(fft.rfft(samples, size) * fft.rfft(response, size), size)[delay : delay + len(samples)]
+    size, delay = scipy.fft.next_fast_len(len(samples) + len(response), real=True), int(np.abs(response).argmax())
+    return scipy.fft.irfft(scipy.fft.rfft(samples, size) * scipy.fft.rfft(response, size), size)[
+        delay : delay + len(samples)
+    ]
 
 
 def band_pass(hz: Array, low_hz: float, high_hz: float, order: float = 6) -> Array:
@@ -119,7 +121,7 @@ def babble(length: int, rng: Generator, voices: Sequence[Array]) -> Array:
         speed = rng.uniform(0.65, 0.85) ** rng.choice([-1, 1])
         talker = excerpt(any_of(voices, rng), int(length * speed) + 2, rng)
         crowd += at_speed(talker, speed)[:length] * rng.uniform(0.4, 1) / (talker.std() + 1e-9)
-    return filtered(crowd, fft.rfft(random_room(rng), length))
+    return filtered(crowd, scipy.fft.rfft(random_room(rng), length))
 
 
 def mix(speech: Array, noise: Array, snr_db: float) -> Array:

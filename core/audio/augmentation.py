@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 from numpy.random import Generator
-from scipy import fft
 
 from earmark.arrays import Array
 from earmark.audio import acoustics
@@ -44,7 +44,7 @@ class Augmenter:
         hz = acoustics.frequencies(length)
         response = acoustics.random_colour(hz, rng, rng.uniform(0, 5.5))
         if rng.random() < self._reverberant:
-            response = response * fft.rfft(acoustics.any_of(self._rooms, rng), length)
+            response = response * scipy.fft.rfft(acoustics.any_of(self._rooms, rng), length)
         if rng.random() < 0.15:
             edges = rng.uniform(40, 250), rng.uniform(3800, 9000)
             response = response * acoustics.band_pass(hz, *edges, rng.uniform(2, 12))

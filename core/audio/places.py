@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.random import Generator
-from scipy import fft
 
 from earmark.arrays import Array
 from earmark.audio import acoustics
@@ -40,4 +40,4 @@ class Place:
 
 def _microphone(rng: Generator) -> Array:
     colour = acoustics.random_colour(acoustics.frequencies(_MICROPHONE_TAPS), rng, rng.uniform(1, 5))
-    return (np.roll(fft.irfft(colour), _MICROPHONE_TAPS // 2) * np.hanning(_MICROPHONE_TAPS)).astype(np.float32)
+    return (np.roll(scipy.fft.irfft(colour), _MICROPHONE_TAPS // 2) * np.hanning(_MICROPHONE_TAPS)).astype(np.float32)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import scipy
 from numpy.random import Generator
-from scipy import fft
 
 from earmark.arrays import Array
 from earmark.audio import acoustics
@@ -51,9 +51,11 @@ class Scene:
             return acoustics.mix(speech, self._noise(speech, rng), snr_db)
         if self.name not in ("room", "telephone", "narrowband"):
             return speech
-        padded = np.pad(speech, (0, fft.next_fast_len(length + 9600, real=True) - length))  # so that no tail wraps
+        padded = np.pad(
+            speech, (0, scipy.fft.next_fast_len(length + 9600, real=True) - length)
+        )  # so that no tail wraps
         if self.name == "room":
-            response = fft.rfft(acoustics.random_room(rng), len(padded))
+            response = scipy.fft.rfft(acoustics.random_room(rng), len(padded))
         elif self.name == "narrowband":
             response = acoustics.sampled_at(acoustics.frequencies(len(padded)), 8000)
         else:
@@ -63,7 +65,7 @@ class Scene:
     def _noise(self, speech: Array, rng: Generator) -> Array:
         if self.recorded:
             return acoustics.excerpt(acoustics.any_of(self.sources, rng), len(speech), rng)
-        length = fft.next_fast_len(len(speech), real=True)
+        length = scipy.fft.next_fast_len(len(speech), real=True)
         if self.name == "babble":
             return acoustics.babble(length, rng, self.sources or [speech])[: len(speech)]
         return _NOISES[self.name](length, rng)[: len(speech)]

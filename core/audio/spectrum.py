@@ -14,7 +14,8 @@ FRAME_RATE = SAMPLE_RATE // HOP
 PRE_EMPHASIS = 0.97
 FREQUENCIES = np.arange(FRAME // 2 + 1) * SAMPLE_RATE / FRAME
 
-_WINDOW = np.hamming(FRAME).astype(np.float32)
+# NumPy transforms in single precision only when it also scales, so the window undoes that scale.
+_WINDOW = FRAME * np.hamming(FRAME).astype(np.float32)
 _LOW_AND_HIGH = np.array([FREQUENCIES < 3400, FREQUENCIES > 4200], np.float32)
 
 
@@ -28,12 +29,10 @@ def frame_count(samples: int) -> int:
 
 def power_spectrum(samples: Array) -> Array:
     """Pre-emphasis, Hamming window, FFT: (..., samples) float32 -> (..., frames, 257)."""
-    from scipy.fft import rfft  # a quarter of a second to import, which listing names need not pay
-
     emphasised = np.zeros_like(samples)
     np.subtract(samples[..., 1:], PRE_EMPHASIS * samples[..., :-1], out=emphasised[..., 1:])
     frames = sliding_window_view(emphasised, FRAME, axis=-1)[..., ::HOP, :]
-    parts = rfft(frames * _WINDOW, overwrite_x=True).view(frames.dtype)  # real and imaginary, in turn
+    parts = np.fft.rfft(frames * _WINDOW, norm="forward").view(frames.dtype)  # real and imaginary, in turn
     np.square(parts, out=parts)
     return parts[..., ::2] + parts[..., 1::2]
 
