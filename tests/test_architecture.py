@@ -84,7 +84,7 @@ def test_discovery_is_light():
     program = "import sys, earmark; earmark.Registry(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "earmark.plugins" in loaded
-    assert not {"torch", "sklearn", "parselmouth", "onnxruntime", "simpful"} & set(loaded)
+    assert not {"torch", "sklearn", "parselmouth", "onnxruntime", "simpful", "scipy.fft"} & set(loaded)
 
 
 def test_identifying_leaves_no_telemetry_to_be_sent(enrolled, tmp_path):

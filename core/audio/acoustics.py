@@ -25,9 +25,8 @@ def filtered(samples: Array, response: Array) -> Array:
 def convolved(samples: Array, response: Array) -> Array:
     """Through an impulse response, less the delay before its peak and the tail after the end."""
     size, delay = scipy.fft.next_fast_len(len(samples) + len(response), real=True), int(np.abs(response).argmax())
-    return scipy.fft.irfft(scipy.fft.rfft(samples, size) * scipy.fft.rfft(response, size), size)[
-        delay : delay + len(samples)
-    ]
+    bins = scipy.fft.rfft(samples, size) * scipy.fft.rfft(response, size)
+    return scipy.fft.irfft(bins, size)[delay : delay + len(samples)]
 
 
 def band_pass(hz: Array, low_hz: float, high_hz: float, order: float = 6) -> Array:
