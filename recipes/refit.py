@@ -12,7 +12,8 @@ from earmark.config.bundles import Fitted, write_bundle
 from earmark.config.ensemble import Ensemble
 from earmark.config.setup import Setup
 from earmark.fitting.corpus import Corpus
-from earmark.fitting.training import MOVED, Training, file_of
+from earmark.fitting.training import Training, file_of
+from earmark.fitting.trials import MOVED
 from earmark.fuzzy.files import parse_rule_set, read_rule_folder
 from earmark.fuzzy.inference import Mamdani, surface_key
 from earmark.plugin.registry import default_registry
@@ -64,7 +65,7 @@ def refit(preset: str, data: Data, corpus: Corpus, *, afresh: bool) -> None:
         tables = training.score(ensemble.members, partial(training.places, rooms=rules.ROOMS, telephones=2))
         files += training.calibrations(tables, {}, MOVED)
         rules.write_rule_sets(training, tables, files, data)
-        rule_sets, places = list(rules.GROUNDS), "in rooms and on telephones, half of them moved"
+        rule_sets, places = list(rules.GROUNDS), "in rooms and on telephones, some of them moved"
     else:  # the papers' systems are for one microphone, and could name nobody who had moved
         tables = training.score(ensemble.members, partial(training.places, rooms=0, telephones=0), probes=48)
         files += training.calibrations(tables, {}, moved=0)

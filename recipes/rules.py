@@ -14,7 +14,8 @@ from earmark.config.bundles import Fitted
 from earmark.config.ensemble import Ensemble
 from earmark.fitting.calibration import CORRELATIONS
 from earmark.fitting.simulation import probes
-from earmark.fitting.training import MOVED, Tables, Training
+from earmark.fitting.training import Tables, Training
+from earmark.fitting.trials import MOVED
 from earmark.fuzzy.files import Detect, RuleFile, Terms
 from earmark.fuzzy.fitting import fit_detection, starting_rules
 from earmark.fuzzy.inference import Detection, Mamdani

@@ -15,7 +15,7 @@ from earmark.errors import GalleryError
 from earmark.fitting.cache import Cache, Job
 from earmark.fitting.people import Person
 from earmark.fitting.simulation import EverydayNoise, Simulation
-from earmark.fitting.trials import Material, ScoreTable
+from earmark.fitting.trials import MOVED, Material, ScoreTable
 from earmark.plugin.contracts import Calibration, Trials
 from earmark.plugin.guard import blame, checked, checked_arrays
 from earmark.scoring.weighting import JointModel
@@ -24,7 +24,6 @@ CORRELATIONS = "correlations"
 """The key under which a bundle holds those of its members."""
 
 _MOST_PEOPLE = 16
-_MOVED = 0.35
 # A gallery's probes come from the session that was enrolled. On another day, targets stand out this much as far.
 _OTHER_DAY = 0.8
 
@@ -117,7 +116,7 @@ def _on_the_gallery(
         raise GalleryError(f"too little speech is heard to calibrate {members[0]}; enrol more, or more people")
     # Beside members that are calibrated for people who move, a new one must hold up too. An ensemble of only new ones
     # is taken to be for one microphone, as most classical features are. Strangers share the channel either way.
-    moved = _MOVED if any(known) else 0
+    moved = MOVED if any(known) else 0
     trials = [list(_as_in_use(table).trials(moved)) for table in tables]
     fitted, correlations = fit_jointly(ensemble.calibration, trials, known)
     stored = {key: array for row, each in enumerate(fitted) for key, array in prefixed(f"{row}.", each).items()}

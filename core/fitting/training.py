@@ -22,16 +22,13 @@ from earmark.fitting.corpus import Corpus
 from earmark.fitting.pairs import pair_trials
 from earmark.fitting.people import assign_group, bounded, spread
 from earmark.fitting.simulation import EverydayNoise, Simulation
-from earmark.fitting.trials import Material, ScoreTable
+from earmark.fitting.trials import MOVED, Material, ScoreTable
 from earmark.plugin.contracts import Trials
 from earmark.progress import Progress, silent
 from earmark.scoring.voice_activity import gather_speech
 
 Tables = dict[Member, list[ScoreTable]]
 """A table for each population."""
-
-MOVED = 0.5
-"""The share of members' trials that are heard in another place than they enrolled in."""
 
 _TALKERS = 100
 _LEAST_TO_CALIBRATE = to_samples(4)

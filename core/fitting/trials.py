@@ -14,9 +14,12 @@ from earmark.fitting.simulation import Simulation
 from earmark.plugin.contracts import Probe, Quality, Trials
 from earmark.scoring.voice_activity import Speech
 
+MOVED = 0.3
+"""The share of clips that are heard in another place than the household enrolled in."""
+
 _GALLERY_SIZES = (1, 2, 4, 8, 16)
 _GALLERIES_OF_A_SIZE = 2000  # at least
-_ENROLLED_APART = 0.12  # the share of people who did not enrol where the rest of their household did
+_ENROLLED_APART = 0.25  # the share of people who did not enrol where the rest of their household did
 _FACTS = np.dtype([(fact, float) for fact in ("place", "genuine", "group", "seconds", "snr_db", "bandwidth")])
 
 
@@ -101,8 +104,7 @@ class ScoreTable:
     def trials(self, moved: float, sizes: Sequence[int] = _GALLERY_SIZES) -> Iterator[Trials]:
         """Galleries of each size, the same for every member. Half of the probes are their members', half strangers'.
 
-        `moved` is the share of members who speak in another place than their household enrolled in. Strangers do
-        so half as often: one who speaks where a member enrolled is the case that matters.
+        Members and strangers have `moved` alike, or calibration would learn to tell them apart by the place.
         """
         rng, (probes, places, speakers) = np.random.default_rng(0), self.scores.shape
         repeats = 1 + _GALLERIES_OF_A_SIZE // probes
@@ -115,7 +117,7 @@ class ScoreTable:
             precedence = rng.random((len(rows), speakers)) + (own == np.arange(speakers)) * np.where(enrolled, -1, 1)
             gallery = precedence.argsort(1)[:, :size]
             targets = (gallery == own) & genuine
-            away = rng.random(rows.shape) < np.where(targets.any(1, keepdims=True), moved, moved / 2)
+            away = rng.random(rows.shape) < moved
             elsewhere = (heard_in + rng.integers(1, max(2, places), rows.shape)) % places
             apart = rng.random(gallery.shape) < _ENROLLED_APART * (moved > 0)
             place = np.where(away ^ apart, elsewhere, heard_in)
