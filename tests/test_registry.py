@@ -10,9 +10,8 @@ from conftest import NAMES, recording, speech
 
 import earmark
 from earmark import ConfigError, PluginError, Registry
-from earmark.plugin.contracts import KINDS
 from earmark.plugin.guard import checked_arrays
-from earmark.plugin.registry import default_registry
+from earmark.plugin.registry import KINDS, default_registry
 
 MODULE = '''
 import earmark, numpy, pydantic
