@@ -94,7 +94,7 @@ def test_the_ranking_follows_the_score_that_decides(gallery, clips):
     ids=["useless", "doubled"],
 )
 def test_a_member_that_adds_nothing_changes_nothing(gallery, clips, member):
-    before, gallery.registry = ratios(gallery, clips), earmark.Registry()
+    before, gallery = ratios(gallery, clips), earmark.Gallery.open(gallery.path, registry=earmark.Registry())
     gallery.registry.register(Useless)
     assert np.abs(ratios(extended(gallery, f"members.new = {member}"), clips) - before).mean() < 0.15
 

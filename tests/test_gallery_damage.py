@@ -105,8 +105,9 @@ def test_export_finds_audio_that_no_table_leads_to(gallery, audio, tmp_path, tab
 
 
 def test_export_rescues_a_file_that_was_cut_short(gallery, audio, tmp_path):
-    content = gallery.path.read_bytes()
-    gallery.path.write_bytes(content[: -len(audio.pop("ljspeech")) // 2])
+    content, last = gallery.path.read_bytes(), audio.pop("ljspeech")
+    halfway = max(content.find(last[len(last) // 2 + at :][:32]) for at in (0, 64))  # one may straddle two pages
+    gallery.path.write_bytes(content[:halfway])
     with pytest.warns(EarmarkWarning):
         losses = Gallery.open(gallery.path).export(tmp_path / "out")
     assert any("recording 3 of 'ljspeech'" in loss for loss in losses)

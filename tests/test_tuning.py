@@ -107,7 +107,9 @@ def test_a_site_is_adapted_to_and_the_adaptation_travels_with_the_rules(gallery,
     clips = [acoustics.convolved(speech(name, "probe"), response) for name in NAMES]
 
     def own_scores(gallery):
-        return np.array([gallery.identifier().observe(earmark.Clip(each)).scores[0] for each in clips]).diagonal()
+        """Of `noisy`, which the channel moves most."""
+        heard = [gallery.identifier().observe(earmark.Clip(each), every_member=True) for each in clips]
+        return np.array([each.scores[1] for each in heard]).diagonal()
 
     with earmark.Gallery.open(gallery.path, tmp_path / "site") as on_site:
         adapted = own_scores(on_site)

@@ -20,7 +20,7 @@ def demo() -> None:
     from earmark.gallery.gallery import Gallery
 
     rng = np.random.default_rng(0)
-    heard = zip(NAMES, ("street", "white", "pink"), (5, 10, 5), strict=True)
+    heard = zip(NAMES, ("street", "white", "pink"), (5, 10, 10), strict=True)
     clips = {
         f"{name}, {noise} noise at {snr_db} dB": Scene(noise).apply(read(VOICES / f"{name}-probe.opus"), snr_db, rng)
         for name, noise, snr_db in heard
