@@ -23,8 +23,8 @@ from earmark.fitting.pairs import pair_scorer
 from earmark.gallery.resident import Resident
 from earmark.gallery.takes import read_takes
 from earmark.gallery.vetting import Vetting
-from earmark.gallery.voiceprints import log_ratio
 from earmark.plugin.registry import default_registry
+from earmark.scoring.voiceprints import log_ratio
 
 Tally = defaultdict[str, list[bool]]
 

@@ -11,11 +11,12 @@ from earmark.audio.clip import Clip
 from earmark.audio.entrance import Audio, blocks, describe
 from earmark.errors import AudioError, ConfigError
 from earmark.fitting.pairs import pair_scorer
-from earmark.gallery.voiceprints import Voiceprint, log_ratio, pieces, pooled
+from earmark.gallery.voiceprints import pieces
 from earmark.limits import FALSE_ACCEPT_RATE
 from earmark.plugin.registry import default_registry
 from earmark.scoring.decision import log_ratio_threshold
 from earmark.scoring.voice_activity import Speech, find_speech
+from earmark.scoring.voiceprints import Voiceprint, log_ratio, pooled
 
 _PIECE_SECONDS = 8.0  # the longest clips of the calibration trials
 # People who share a room, a language and an age are more alike than the ratios allow. This much makes up for it in
@@ -75,7 +76,7 @@ def _embedding(vector: Array, version: str) -> Embedding:
 
 def embed(audio: Audio, sample_rate: float | None = None) -> Embedding:
     """The voice in a recording, for a vector database. Cosines rank voices, but only `compare` is calibrated."""
-    return _embedding(unit(voiceprint(audio, sample_rate).vector), pair_scorer(default_registry()).version)
+    return _embedding(unit(voiceprint(audio, sample_rate).embedding), pair_scorer(default_registry()).version)
 
 
 def voiceprint(audio: Audio, sample_rate: float | None, unnamed: str | None = None) -> Voiceprint:

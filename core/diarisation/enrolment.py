@@ -17,11 +17,12 @@ from earmark.diarisation.turns import Turn, clearest_spans
 from earmark.errors import DiarisationError
 from earmark.fitting.pairs import pair_scorer
 from earmark.gallery.screening import MOST_PIECES, PIECE_SECONDS
-from earmark.gallery.voiceprints import log_ratio, pieces, pooled
+from earmark.gallery.voiceprints import pieces
 from earmark.limits import MINIMUM_SECONDS, RECOMMENDED_SECONDS
 from earmark.plugin.registry import default_registry
 from earmark.scoring.decision import log_ratio_threshold
 from earmark.scoring.voice_activity import sure_speech
+from earmark.scoring.voiceprints import log_ratio, pooled
 
 _MOST_SECONDS = 180  # of one person; more adds little to a model, and a meeting may hold dozens of people
 _MOST_JUDGED = 8  # speakers

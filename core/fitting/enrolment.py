@@ -60,7 +60,7 @@ def profile_key(ensemble: Ensemble) -> str:
 
 def _profile(prepared: _Prepared) -> Arrays:
     voice, groups = prepared
-    return {"facts": np.append(voice.clip.seconds, groups)}
+    return {"facts": np.array([voice.clip.seconds, *groups], float)}
 
 
 def _model(member: Member, prepared: _Prepared) -> Arrays:

@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from earmark.arrays import Array, Arrays, unit
-from earmark.gallery.voiceprints import Voiceprint, log_ratio, pooled
 from earmark.scoring.decision import log_ratio_threshold
 from earmark.scoring.pairs import PairScorer
+from earmark.scoring.voiceprints import Voiceprint, log_ratio, pooled
 
 K = TypeVar("K")
 
@@ -27,7 +27,7 @@ _CHANGES, _SHARE = 3, 0.3  # the least changes of speaker in a conversation, and
 
 def _halves(pieces: Sequence[Voiceprint]) -> Array | None:
     """A mask that cuts the pieces in two along their principal axis, where the parts' means lie furthest apart."""
-    vectors, seconds = np.array([each.vector for each in pieces]), np.array([each.seconds for each in pieces])
+    vectors, seconds = np.array([each.embedding for each in pieces]), np.array([each.seconds for each in pieces])
     centred = vectors - vectors.mean(0)
     order = np.linalg.svd(centred, full_matrices=False)[0][:, 0].argsort()
     before, sizes = seconds[order].cumsum()[:-1], np.arange(1, len(pieces))
@@ -73,8 +73,8 @@ def other_voices(scorer: PairScorer, offered: Mapping[K, Voiceprint], known: Voi
     """
     doubted, threshold = dict(offered), -log_ratio_threshold(_FALSE_REFUSALS, max(1, len(offered)))
     if known is None and doubted:
-        vectors = unit(np.array([each.vector for each in offered.values()]))
-        support = vectors @ pooled(list(offered.values())).vector
+        vectors = unit(np.array([each.embedding for each in offered.values()]))
+        support = vectors @ pooled(list(offered.values())).embedding
         known = doubted.pop(list(offered)[support.argmax()])
     while known and (alike := [key for key, each in doubted.items() if log_ratio(scorer, each, known) > threshold]):
         known = pooled([known, *map(doubted.pop, alike)])
@@ -85,7 +85,7 @@ def twin(scorer: PairScorer, voice: Voiceprint, others: Mapping[K, Arrays]) -> K
     """The one of the `others`, which are stored voiceprints, whose voice this surely is."""
     if not others:
         return None
-    keys, cosines = list(others), unit(np.array([each["vector"] for each in others.values()])) @ voice.vector
+    keys, cosines = list(others), unit(np.array([each["vector"] for each in others.values()])) @ voice.embedding
     nearest = [keys[index] for index in cosines.argsort()[-_SHORTLIST:]]
     ratios = {key: log_ratio(scorer, voice, Voiceprint.from_arrays(others[key])) for key in nearest}
     best = max(ratios, key=ratios.__getitem__)

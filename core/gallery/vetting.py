@@ -12,8 +12,9 @@ from earmark.gallery import screening, storage
 from earmark.gallery.database import Kind, SpeakerRow
 from earmark.gallery.resident import Resident
 from earmark.gallery.takes import Take
-from earmark.gallery.voiceprints import Voiceprint, log_ratio, pieces, pooled
+from earmark.gallery.voiceprints import pieces
 from earmark.scoring.voice_activity import Speech, sure_speech
+from earmark.scoring.voiceprints import Voiceprint, log_ratio, pooled
 
 _MOST_RECORDINGS = 20  # behind a voiceprint that has to be made again
 _MOST_CAUGHT_UP = 20  # other people's missing voiceprints that one enrolment waits for

@@ -130,7 +130,7 @@ class Listener:
         self._utterance = None
         self._undecided.extend(utterance.steps[len(utterance.speech) + MARGIN :])
         whole, change = self._answer(utterance), likeliest_change(self._scorer, utterance.steps)
-        name = whole.result and whole.result.speaker
+        name = whole.result.speaker if whole.result else None
         if not change or change.log_ratio >= (_CHANGED_IF_DISOWNED if name else _CHANGED_AT_END):
             return [whole]
         # Two short stretches say little about each other. An enrolment says more about each.

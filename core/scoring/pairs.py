@@ -9,6 +9,8 @@ from earmark.arrays import Array, Arrays, unit
 from earmark.audio.clip import Clip
 from earmark.plugin.contracts import Calibration, Classifier, ConditionEstimator, Quality
 
+USUAL_SNR_DB = 20.0
+
 
 def pair_quality(
     first_seconds: Array, second_seconds: Array, snr_db: Array | float, bandwidth: Array | float
@@ -38,7 +40,7 @@ class PairScorer:
         first_seconds: Array,
         second_seconds: Array,
         *,
-        snr_db: float = 20.0,
+        snr_db: float = USUAL_SNR_DB,
         bandwidth: float = 1.0,
     ) -> Array:
         """(n, m) log-likelihood ratios of "one speaker" against "two, perhaps in the same room".

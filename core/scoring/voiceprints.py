@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from earmark.arrays import Array, unit
+from earmark.arrays import Array, Arrays, unit
 from earmark.audio.clip import Clip
 from earmark.plugin.diariser import VoiceScorer
 from earmark.result import Reason
+from earmark.scoring.pairs import USUAL_SNR_DB, PairScorer
 from earmark.scoring.voice_activity import find_speech
 
 WINDOW_SECONDS = 1.0
@@ -25,10 +26,24 @@ class Voiceprint:
 
     embedding: Array
     seconds: float
+    snr_db: float = USUAL_SNR_DB
+    bandwidth: float = 1.0
 
     def __add__(self, other: "Voiceprint") -> "Voiceprint":
-        seconds = self.seconds + other.seconds
-        return Voiceprint(self.embedding + other.seconds / seconds * (other.embedding - self.embedding), seconds)
+        share = other.seconds / (seconds := self.seconds + other.seconds)
+        return Voiceprint(
+            self.embedding + share * (other.embedding - self.embedding),
+            seconds,
+            self.snr_db + share * (other.snr_db - self.snr_db),
+            self.bandwidth + share * (other.bandwidth - self.bandwidth),
+        )
+
+    def to_arrays(self) -> Arrays:
+        return {"vector": self.embedding, "quality": np.array([self.seconds, self.snr_db, self.bandwidth])}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Voiceprint":
+        return cls(arrays["vector"], *arrays["quality"].tolist())
 
 
 def voiceprint(scorer: VoiceScorer, samples: Array) -> Voiceprint | None:
@@ -64,6 +79,19 @@ def pooled_by(labels: Sequence[Hashable], voices: Mapping[int, Voiceprint]) -> d
 def stacked(voices: Sequence[Voiceprint]) -> tuple[Array, Array]:
     """(voices, width) embeddings and (voices,) seconds."""
     return np.array([voice.embedding for voice in voices]), np.array([voice.seconds for voice in voices])
+
+
+def log_ratio(scorer: PairScorer, first: Voiceprint, second: Voiceprint) -> float:
+    """Of "one speaker" against "two, perhaps in the same room"."""
+    ratios = scorer.log_ratios(
+        first.embedding[None],
+        second.embedding[None],
+        np.array([first.seconds]),
+        np.array([second.seconds]),
+        snr_db=min(first.snr_db, second.snr_db),
+        bandwidth=min(first.bandwidth, second.bandwidth),
+    )
+    return float(ratios[0, 0])
 
 
 def likeness(scorer: VoiceScorer, some: Sequence[Voiceprint], others: Sequence[Voiceprint]) -> Array:
