@@ -17,6 +17,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -145,7 +146,10 @@ def scale(inputs: Inputs) -> Rows:
                 f"`identify` among {people}: 0.5, 1 and 3 s",
                 ", ".join(f"{1000 * each:.2f}" for each in times) + " ms",
             )
-            times = [seconds_of(gallery.enroll, f"new {at}", x, SAMPLE_RATE) for at, x in enumerate(newcomers)]
+            times = [
+                seconds_of(partial(gallery.enroll, force=True), f"new {at}", x, SAMPLE_RATE)
+                for at, x in enumerate(newcomers)
+            ]
             yield f"Enrolling 30 s beside {people}", f"{statistics.median(times):.2f} s"
             times = [seconds_of(gallery.remove, f"new {at}") for at in range(len(newcomers))]
             yield f"Removing one from {people}", f"{1000 * statistics.median(times):.0f} ms"
