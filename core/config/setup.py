@@ -59,9 +59,7 @@ class Setup:
             merged = _merged(Setup(str(table.pop("extends"))).table(registry), table)
         except ConfigError as error:
             raise ConfigError(f"{self.source}: extends: {error}") from error
-        if isinstance(members := merged["members"], dict):
-            merged["members"] = {name: member for name, member in members.items() if member is not False}
-        return merged
+        return _without_dropped(merged)
 
     def parse(self, registry: Registry) -> Config:
         return validate(Config, self.table(registry), f"{self.source}: ", ConfigError)
@@ -89,6 +87,13 @@ def _merged(base: Table, changes: Table) -> Table:
     return base | changes | {"members": members}
 
 
+def _without_dropped(table: Table) -> Table:
+    """Less the members that are set to false, once nothing is left to inherit them from."""
+    if not isinstance(members := table.get("members"), dict):
+        return table
+    return table | {"members": {name: member for name, member in members.items() if member is not False}}
+
+
 def _self_contained(path: Path, registry: Registry, heirs: Sequence[Path]) -> str:
     """A config's text, with any file that it extends written into it. A preset stays a name, so upgrades apply."""
     text = read_text(path, limits.TOML_BYTES, ConfigError)
@@ -102,9 +107,7 @@ def _self_contained(path: Path, registry: Registry, heirs: Sequence[Path]) -> st
         raise ConfigError(f"{path}: extends: the files go round, or over {limits.CONFIG_DEPTH} deep; end the chain")
     inherited = _parsed(_self_contained(base, registry, heirs), str(base))
     merged = _merged(_anchored(inherited, base, registry), table)
-    if "extends" not in merged and isinstance(members := merged.get("members"), dict):
-        merged["members"] = {name: member for name, member in members.items() if member is not False}
-    return tomli_w.dumps(merged)
+    return tomli_w.dumps(merged if "extends" in merged else _without_dropped(merged))
 
 
 def _anchored(table: Table, path: Path, registry: Registry) -> Table:

@@ -11,7 +11,7 @@ from earmark.audio.spectrum import to_samples
 from earmark.audio.voice import Voice
 from earmark.config.ensemble import Ensemble
 from earmark.errors import GalleryError
-from earmark.scoring.voice_activity import gather_speech
+from earmark.scoring.voice_activity import gather_speech, speech_of_each
 
 T = TypeVar("T")
 
@@ -46,8 +46,7 @@ class Person:
 
     def sessions(self, ensemble: Ensemble) -> list[Array]:
         """The speech of each recording that has any."""
-        found = [speech for each in self.recordings() if len(speech := gather_speech(ensemble.estimator, [each])[0])]
-        if not found:
+        if not (found := speech_of_each(ensemble.estimator, self.recordings())):
             raise GalleryError(f"no speech is found in the recordings of {self.name!r}; enrol more, or remove them")
         return found
 

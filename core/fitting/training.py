@@ -25,7 +25,7 @@ from earmark.fitting.simulation import EverydayNoise, Simulation
 from earmark.fitting.trials import MOVED, Material, ScoreTable
 from earmark.plugin.contracts import Trials
 from earmark.progress import Progress, silent
-from earmark.scoring.voice_activity import gather_speech
+from earmark.scoring.voice_activity import speech_of_each
 
 Tables = dict[Member, list[ScoreTable]]
 """A table for each population."""
@@ -51,8 +51,7 @@ class Training:
         self._noisy = EverydayNoise(self._augmenter, talkers)
 
     def _sessions(self, name: str) -> list[Array]:
-        found = (gather_speech(self.ensemble.estimator, [each])[0] for each in self.corpus.recordings[name])
-        return [speech for speech in found if len(speech)]
+        return speech_of_each(self.ensemble.estimator, self.corpus.recordings[name])
 
     @cached_property
     def _voices(self) -> list[Voice]:

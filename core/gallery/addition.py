@@ -22,7 +22,7 @@ from earmark.gallery.database import Database, Kind, Recording, SpeakerRow
 from earmark.gallery.editing import drop_recordings
 from earmark.gallery.sealing import seal
 from earmark.gallery.takes import Take, from_pcm
-from earmark.scoring.voice_activity import gather_speech
+from earmark.scoring.voice_activity import speech_of_each
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +32,9 @@ class _Enrolling(Person):
     found: Sequence[Array] = ()
 
     def sessions(self, ensemble: Ensemble) -> list[Array]:
-        earlier = (gather_speech(ensemble.estimator, [each])[0] for each in self.recordings())
-        return [*filter(len, earlier), *self.found] if self.found else super().sessions(ensemble)
+        if not self.found:
+            return super().sessions(ensemble)
+        return [*speech_of_each(ensemble.estimator, self.recordings()), *self.found]
 
 
 @dataclass(frozen=True)

@@ -69,3 +69,8 @@ def gather_speech(estimator: ConditionEstimator, recordings: Iterable[Array]) ->
     """The same joined at one level, and its seconds."""
     sure = [(speech.clip.samples, speech.seconds) for speech in sure_speech(estimator, recordings)]
     return np.concatenate([np.zeros(0, np.float32), *(samples for samples, _ in sure)]), sum(s for _, s in sure)
+
+
+def speech_of_each(estimator: ConditionEstimator, recordings: Iterable[Array]) -> list[Array]:
+    """`gather_speech` recording by recording, less those that hold none."""
+    return [speech for each in recordings if len(speech := gather_speech(estimator, [each])[0])]
