@@ -5,6 +5,7 @@ import json
 import tracemalloc
 from functools import cache
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,7 +19,9 @@ from pyannote.metrics.identification import IdentificationErrorRate
 import earmark
 from earmark.diarisation import Turn, format_rttm, label_recording, name_speakers
 from earmark.plugins.diarisers import clustering
+from earmark.plugins.diarisers.cells import Cells
 from earmark.plugins.diarisers.resegmentation import best_path
+from earmark.plugins.diarisers.section import Section
 
 RATE = 16_000
 SCRIPT = (("john", 0), ("cori", 0), ("ljspeech", 0), ("john", 1), ("ljspeech", 1), ("cori", 1))
@@ -104,6 +107,21 @@ def test_resegmentation_finds_the_best_of_all_paths(seed, cells, clusters):
         return scores[range(cells), path].sum() - price * np.count_nonzero(np.diff(path))
 
     assert worth(best_path(scores, price)) == pytest.approx(max(map(worth, product(range(clusters), repeat=cells))))
+
+
+@pytest.mark.parametrize("shared", [0, 1, 5])
+@pytest.mark.parametrize("speakers", [1, 4])
+def test_voices_are_told_apart_whatever_they_all_share(speakers, shared):
+    """Made-up embeddings: turns of 4 s, in which a voice is half as strong as the noise of a window."""
+    rng, truth = np.random.default_rng(0), np.tile(np.arange(speakers).repeat(10), 5)
+    room, voices, noise = (rng.standard_normal((rows, 64)) for rows in (1, speakers, len(truth)))
+    starts = np.arange(len(truth)) * 6400
+    cells = Cells(starts, starts + 6400, shared * room + 0.5 * voices[truth] + noise, np.ones(len(truth)))
+    undecided = SimpleNamespace(log_ratios=lambda first, second, *_: np.zeros((len(first), len(second))))
+    section = Section(earmark.Conversation(iter(()), undecided), np.zeros(cells.ends[-1]), cells, 64, [])
+    found = sorted((turn[0], number) for number, each in enumerate(section.clustered(0)) for turn in each.turns)
+    assert len({number for _, number in found}) == speakers
+    assert [start for start, _ in found] == pytest.approx(range(0, 80, 4) if speakers > 1 else [0], abs=0.5)
 
 
 def clustered(**labels):

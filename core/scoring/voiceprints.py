@@ -16,7 +16,7 @@ from earmark.scoring.voice_activity import find_speech
 WINDOW_SECONDS = 1.0
 
 # Clustering picks the windows that differ, so chance gives more the more speech there is to pick from.
-_CHANCE = 0.38
+_CHANCE = 0.4
 _CHOSEN_FROM_SECONDS = (20, 300)
 
 

@@ -43,6 +43,14 @@ class Cells:
         near = self.starts[lag:] - self.ends[:-lag] < _WINDOW * HOP
         return 1 - (self.embeddings[lag:] * self.embeddings[:-lag]).sum(1)[near]
 
+    def overlaps(self) -> Iterator[tuple[Array, Array]]:
+        """Pairs of cells whose windows share speech, each with itself too. No cell is twice in one array."""
+        cells, reach = np.arange(len(self.starts)), _WINDOW // _CELL
+        for lag in range(-reach, reach + 1):
+            have = cells[(cells + lag >= 0) & (cells + lag < len(cells))]
+            near = have[np.abs(self.starts[have + lag] - self.starts[have]) < _WINDOW * HOP]
+            yield near, near + lag
+
     def runs(self, labels: Array) -> Iterator[tuple[int, int]]:
         """The first and last cell of each stretch that has one label and no pause."""
         firsts = np.flatnonzero(

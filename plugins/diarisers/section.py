@@ -6,26 +6,23 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from earmark import Clip, Conversation
-from earmark.arrays import Array, unit
+from earmark.arrays import Array
 from earmark.audio.spectrum import SAMPLE_RATE, to_samples
 from earmark.plugins.diarisers.cells import Cells
-from earmark.plugins.diarisers.resegmentation import best_path
-from earmark.scoring.voiceprints import Voiceprint, likeness, pooled, separation, stacked
+from earmark.plugins.diarisers.resegmentation import resegmented
+from earmark.scoring.voiceprints import Voiceprint, likeness, pooled, separation
 
-_SEED_SECONDS = 2.5  # of speech for each cluster to begin with
+_SEED_SECONDS = 3.0  # of speech for each cluster to begin with
 _MOST_SEEDS = 30
-_LEAST_TURN_SECONDS = 1.2  # of a speaker's longest; a cluster of scraps is breaths, or one vowel
+_LEAST_TURN_SECONDS = 1.6  # of a speaker's longest; a cluster of scraps is breaths, or one vowel
 _RECOGNISED_SECONDS = (2.0, 12.0)  # the least that is tried, and the most
 
-# The distance under which two clusters are one person. It is their separation, less a little for their likeness:
-# the first alone splits a clean voice by what it says, and the second alone merges people who share a poor line.
-_SURELY_ONE = -0.1
-_ONE = 0.03
-_ONE_BY_NAME = 0.15
-_PER_LOG_RATIO = 0.08
-
-# The price of a change of speaker, as a log-likelihood ratio.
-_CHANGE = 1.5
+# The separations under which two clusters are one person. Those of `_SURELY_ONE` are taken in turn.
+_SURELY_ONE = (-0.4, -0.2, -0.05)
+_ONE = 0.09
+_ONE_BY_NAME = 0.25
+# The log-likelihood ratio under which they are two all the same. A brief recording shows too little for a separation.
+_UNLIKE = 1.0
 
 
 @dataclass
@@ -50,8 +47,9 @@ class Section:
     def clustered(self, offset: int) -> list[Cluster]:
         """All the clusters so far. `offset` is the section's first sample in the recording."""
         self._resegment()
-        self._merge(_SURELY_ONE)
-        self._resegment()
+        for threshold in _SURELY_ONE:
+            self._merge(threshold)
+            self._resegment()
         self._anchor()
         for _ in range(2):
             self._merge(_ONE, most=self._conversation.speakers)
@@ -96,13 +94,12 @@ class Section:
             self._relabel(np.where(self._labels == gone, kept, self._labels))
 
     def _compared(self, threshold: float) -> tuple[Array, Array]:
-        """For each pair of clusters: how far their distance exceeds one person's, and whether they must stay two."""
+        """For each pair of clusters: how far their separation exceeds one person's, and whether they must stay two."""
         voices, names = self._voices(), np.array([cluster.name or "" for cluster in self._clusters])
         anchored, alike = np.outer(names != "", names != ""), names == names[:, None]
-        ratios = likeness(self._conversation.scorer, voices, voices)
-        distances = separation(voices, self._variance) - _PER_LOG_RATIO * ratios
-        excess = distances - np.where(anchored & alike, _ONE_BY_NAME, threshold)
-        return excess, (anchored & ~alike) | np.eye(len(voices), dtype=bool)
+        excess = separation(voices, self._variance) - np.where(anchored & alike, _ONE_BY_NAME, threshold)
+        unlike = likeness(self._conversation.scorer, voices, voices) < _UNLIKE
+        return excess, np.where(anchored, ~alike, unlike) | np.eye(len(voices), dtype=bool)
 
     def _scraps(self) -> Array:
         """Which clusters never hold the floor."""
@@ -112,10 +109,7 @@ class Section:
         return longest < min(_LEAST_TURN_SECONDS, longest.max())
 
     def _resegment(self, without: Array | bool = False) -> None:
-        cells, (means, seconds) = self._cells, stacked(self._voices())
-        ratios = self._conversation.scorer.log_ratios(cells.embeddings, unit(means), cells.window_seconds, seconds)
-        scores = ratios * (cells.seconds / cells.window_seconds)[:, None]  # windows overlap, and must count once
-        self._relabel(best_path(np.where(without, -np.inf, scores), _CHANGE))
+        self._relabel(resegmented(self._cells, self._labels, self._voices(), self._variance, without))
 
     def _relabel(self, labels: Array) -> None:
         """Take these labels, and drop the clusters that are left with no speech."""
