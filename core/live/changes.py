@@ -18,7 +18,7 @@ _LEAST = 8  # on each side of a change of level
 _COMPARED = 30  # at most, on each side of a change
 _REACH = 2  # from where the voice changes to the dip between two words
 
-_USUAL_DB = 8.0  # by which one person's level changes
+_USUAL_DB = 10.0  # by which one person's level changes
 _RATIO_PER_DB = 1.2  # the log-likelihood ratio for a change that each further decibel brings
 _WORTH_A_LOOK = 1.0  # the log-likelihood ratio of the windows, under which the two sides are compared whole
 

@@ -1,7 +1,7 @@
 """`Listener`: chunks of live audio in, events out."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -30,7 +30,7 @@ _LONGEST = 150
 _CHANGED = -2.0
 _CHANGED_AT_END = -1.0  # when no more evidence will come
 _CHANGED_IF_DISOWNED = 2.0
-_DISOWNED = 0.25  # the probability that one side alone gives to the name of the whole
+_DISOWNED = 0.1  # the probability that one side alone gives to the name of the whole or of the other
 
 
 class Stage(StrEnum):
@@ -130,12 +130,12 @@ class Listener:
         self._utterance = None
         self._undecided.extend(utterance.steps[len(utterance.speech) + MARGIN :])
         whole, change = self._answer(utterance), likeliest_change(self._scorer, utterance.steps)
-        name = whole.result.speaker if whole.result else None
-        if not change or change.log_ratio >= (_CHANGED_IF_DISOWNED if name else _CHANGED_AT_END):
+        if not change or change.log_ratio >= _CHANGED_IF_DISOWNED:
             return [whole]
         # Two short stretches say little about each other. An enrolment says more about each.
         earlier, later = map(self._answer, utterance.cut(change.step))
-        if change.log_ratio < _CHANGED_AT_END or _disowns(earlier, name) or _disowns(later, name):
+        names = {each.result.speaker for each in (whole, earlier, later) if each.result}
+        if change.log_ratio < _CHANGED_AT_END or _disowns(earlier, names) or _disowns(later, names):
             return [earlier, Event(Stage.BEGAN, later.start, later.end), later]
         return [whole]
 
@@ -149,6 +149,6 @@ class Listener:
         return identifier.decide(identifier.observe(Clip(samples), self._noise.pause()))
 
 
-def _disowns(part: Event, name: str | None) -> bool:
+def _disowns(part: Event, names: Collection[str | None]) -> bool:
     candidates = part.result.candidates if part.result else []
-    return any(each.name == name and each.probability < _DISOWNED for each in candidates)
+    return any(each.name in names and each.probability < _DISOWNED for each in candidates)

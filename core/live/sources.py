@@ -2,7 +2,6 @@
 
 import io
 import queue
-import warnings
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 import soxr
 
-from earmark.errors import AudioError, EarmarkWarning, choices
+from earmark.errors import AudioError, choices, warn
 from earmark.live.soundcard import load_sounddevice
 
 _READ_BYTES = 1 << 16
@@ -61,7 +60,7 @@ def microphone(sample_rate: float, channels: int = 1, device: str | int | None =
                 yield convert(backlog.get(timeout=_SILENT_SECONDS))
                 if lost and backlog.empty():
                     lost = False
-                    warnings.warn("the microphone: audio was lost while the program was busy", EarmarkWarning, 2)
+                    warn("the microphone: audio was lost while the program was busy")
     except queue.Empty:
         raise AudioError("the microphone: it has stopped sending audio; check that it is plugged in") from None
     except (sounddevice.PortAudioError, ValueError) as error:
