@@ -9,12 +9,12 @@ import numpy as np
 from earmark.arrays import Array, Arrays, unit
 from earmark.scoring.decision import log_ratio_threshold
 from earmark.scoring.pairs import PairScorer
-from earmark.scoring.voiceprints import Voiceprint, log_ratio, pooled
+from earmark.scoring.voiceprints import Voiceprint, log_ratio, pooled, separation, stacked
 
 K = TypeVar("K")
 
-PIECE_SECONDS = 2.5  # short enough to lie within one turn of a conversation
-MOST_PIECES = 24  # of one recording
+PIECE_SECONDS = 1.25  # short enough to lie within one turn of a conversation
+MOST_PIECES = 48  # of one recording
 
 # The rates are bounds for the worst of conditions. `benchmarks/screening.py` measures what comes of them.
 _FALSE_REFUSALS = 0.005
@@ -22,12 +22,15 @@ _FALSE_DOUBTS = 0.05
 _FALSE_TWINS = 0.02
 _SHORTLIST = 5
 _SECOND_VOICE_SECONDS = 3.0
-_CHANGES, _SHARE = 3, 0.3  # the least changes of speaker in a conversation, and the least share of each
+_SECOND_VOICE_SHARE = 0.25  # less does little to a model, and is often one person's laugh or aside
+# Of the contrast between two parts. The recordings of single calibration speakers, on several days too, reach 1.0.
+_TWO_VOICES, _PERHAPS_TWO = 1.1, 0.7
+_PER_LOG_RATIO = 1 / 8
 
 
 def _halves(pieces: Sequence[Voiceprint]) -> Array | None:
     """A mask that cuts the pieces in two along their principal axis, where the parts' means lie furthest apart."""
-    vectors, seconds = np.array([each.embedding for each in pieces]), np.array([each.seconds for each in pieces])
+    vectors, seconds = stacked(pieces)
     centred = vectors - vectors.mean(0)
     order = np.linalg.svd(centred, full_matrices=False)[0][:, 0].argsort()
     before, sizes = seconds[order].cumsum()[:-1], np.arange(1, len(pieces))
@@ -41,24 +44,27 @@ def _halves(pieces: Sequence[Voiceprint]) -> Array | None:
 class Split(NamedTuple):
     """The two most different parts of one recording."""
 
-    log_ratio: float
-    """That they are one speaker."""
-    like_a_conversation: bool
+    contrast: float
+    """Their separation, less a little for their log-likelihood ratio. Either alone mistakes more single voices."""
+    smaller_share: float
 
     @property
     def is_two_voices(self) -> bool:
-        """Parts that take turns share a room and a day, so even odds speak for two people. Otherwise they may be one
-        person's recordings that were joined, or their odd moments."""
-        return self.log_ratio < (0 if self.like_a_conversation else -log_ratio_threshold(2 * _FALSE_REFUSALS))
+        return self.contrast > _TWO_VOICES and self.smaller_share >= _SECOND_VOICE_SHARE
+
+    @property
+    def may_be_two_voices(self) -> bool:
+        return self.contrast > _PERHAPS_TWO
 
 
 def split(scorer: PairScorer, pieces: Sequence[Voiceprint]) -> Split:
-    """Of one recording's successive pieces."""
+    """Of one recording's pieces."""
     if (first := _halves(pieces)) is None:
-        return Split(np.inf, like_a_conversation=False)
-    ratio = log_ratio(scorer, pooled(list(compress(pieces, first))), pooled(list(compress(pieces, ~first))))
-    takes_turns = np.count_nonzero(np.diff(first)) >= _CHANGES
-    return Split(ratio, bool(takes_turns and _SHARE <= first.mean() <= 1 - _SHARE))
+        return Split(-np.inf, 0.0)
+    parts, vectors = [pooled(list(compress(pieces, side))) for side in (first, ~first)], stacked(pieces)[0]
+    scatter = np.square(vectors - np.where(first[:, None], parts[0].embedding, parts[1].embedding)).sum()
+    apart = separation(parts, scatter / (len(pieces) - 2))[0, 1]
+    return Split(apart - _PER_LOG_RATIO * log_ratio(scorer, *parts), min(first.mean(), 1 - first.mean()))
 
 
 def is_doubtful(scorer: PairScorer, voice: Voiceprint, known: Voiceprint, offered: int) -> bool:

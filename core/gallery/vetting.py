@@ -28,6 +28,7 @@ class Vetting:
         self._scorer = pair_scorer(resident.registry)
         self.key = storage.VOICEPRINT + self._scorer.version
         self._pieces: dict[Take, list[Voiceprint]] = {}
+        self._splits: dict[Take, screening.Split] = {}
 
     def _pieces_in(self, speech: Sequence[Speech]) -> list[Voiceprint]:
         return pieces(self._scorer, speech, screening.PIECE_SECONDS, screening.MOST_PIECES)
@@ -41,7 +42,9 @@ class Vetting:
         return pooled(self._pieces_of(take))
 
     def _split(self, take: Take) -> screening.Split:
-        return screening.split(self._scorer, self._pieces_of(take))
+        if take not in self._splits:
+            self._splits[take] = screening.split(self._scorer, self._pieces_of(take))
+        return self._splits[take]
 
     def _from_audio(self, row: SpeakerRow) -> Voiceprint | None:
         found = []
@@ -99,7 +102,7 @@ class Vetting:
         ]
         for take in [] if vouched else takes[:_MOST_RECORDINGS]:
             rest = self._known or self.voiceprint([other for other in takes if other is not take])
-            if self._split(take).log_ratio < 0:
+            if self._split(take).may_be_two_voices:
                 doubts.append(f"{take.label} may hold more than one voice; if it does, remove it")
             elif rest and screening.is_doubtful(self._scorer, self._voice_of(take), rest, len(takes)):
                 doubts.append(
