@@ -176,14 +176,21 @@ def test_other_rules_are_compared_as_if_the_gallery_had_been_opened_with_them(ga
 def test_doubtful_clips_are_warned_of(gallery, tmp_path):
     (tmp_path / "clips/cori").mkdir(parents=True)
     shutil.copy(recording("cori", "enrol"), tmp_path / "clips/cori/renamed.opus")
-    write(tmp_path / "clips/John/a.wav", speech("john", "probe")[:RATE])
+    write(tmp_path / "clips/john_b/a.wav", speech("john", "probe")[:RATE])
+    gallery.rename("john", "john b")
     with pytest.warns(earmark.EarmarkWarning) as caught:
         found = evaluate(gallery, tmp_path / "clips", seconds=[0.5, 3])
     assert found.warnings == [str(warning.message) for warning in caught]
     enrolled, misspelt, short = found.warnings
     assert "renamed.opus: it was also enrolled, as 'cori'" in enrolled
-    assert "if that is 'john'" in misspelt
+    assert "if that is 'john b'" in misspelt
     assert "1 of 2 clips are shorter than 3 s" in short
+
+
+def test_clips_are_a_persons_under_any_spelling_that_the_gallery_takes(gallery, tmp_path):
+    write(tmp_path / "clips/JOHN/a.wav", speech("john", "probe"))
+    found = evaluate(gallery, tmp_path / "clips")
+    assert (found.strangers, found.warnings, found.trials[0].speaker) == ([], [], "john")
 
 
 def test_memory_does_not_grow_with_the_audio(gallery, tmp_path):

@@ -1,7 +1,6 @@
 """What `earmark tune` learns of a site besides rules. It lies in the folder of the rule files."""
 
 import json
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +12,7 @@ from pydantic import Field
 from earmark.arrays import Array
 from earmark.config.parts import Member
 from earmark.documents import validate
-from earmark.errors import EarmarkWarning, RuleError
+from earmark.errors import RuleError, warn
 from earmark.fuzzy.files import ADAPTATION
 from earmark.plugin.contracts import Options
 
@@ -52,7 +51,7 @@ class Adaptation:
         stored = {(name, offset.feature): offset.values for name, offset in file.channel_offsets.items()}
         if not stored.keys() <= present.keys():
             stale = f"{source}: it was learnt for other features, so it is not used; run `earmark tune` again"
-            warnings.warn(stale, EarmarkWarning, stacklevel=2)
+            warn(stale)
             return cls()
         return cls({present[key]: np.array(values, np.float32) for key, values in stored.items()}, file.score_offset)
 

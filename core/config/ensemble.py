@@ -1,6 +1,5 @@
 """The plugins of a config, assembled and checked against one another."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,7 +15,7 @@ from earmark.config.parts import GatePart, Member
 from earmark.config.schema import GateConfig, MemberConfig
 from earmark.config.setup import Setup
 from earmark.documents import validate, word
-from earmark.errors import ConfigError, EarmarkWarning, RuleError, choices
+from earmark.errors import ConfigError, RuleError, choices, warn
 from earmark.fuzzy.files import parse_rule_set, read_rule_folder
 from earmark.fuzzy.inference import chosen_noise
 from earmark.plugin.contracts import Calibration, Classifier, ConditionEstimator, Feature, Fusion, Gate, Learner, Plugin
@@ -84,12 +83,10 @@ class Ensemble:
             kin = f".{member.recipe.partition('.')[0]}."
             near = (what for bundle in self.bundles for key, (_, what) in bundle.contents.items() if kin in key)
             if (trained := next(near, None)) is not None:
-                warnings.warn(
+                warn(
                     f"{self.setup.source}: members.{member.id}: nothing trained fits {member} with {self.calibration}, "
                     f"so it is fitted on the gallery alone, which is less accurate. A bundle fits {trained}; "
-                    "use those options, or run `earmark train` on a corpus",
-                    EarmarkWarning,
-                    stacklevel=4,
+                    "use those options, or run `earmark train` on a corpus"
                 )
 
     def _try_detection(self) -> None:

@@ -1,17 +1,15 @@
 """`evaluate`: how well a gallery names the speakers of labelled clips."""
 
 import os
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 
-from earmark.audio.manifest import read_manifest
 from earmark.documents import StrPath, word
-from earmark.errors import AudioError, ConfigError, EarmarkWarning, ManifestError
+from earmark.errors import AudioError, ConfigError, ManifestError, warn
 from earmark.evaluation.outputs import Evaluation
 from earmark.evaluation.plan import Noises, Plan
 from earmark.evaluation.summary import Tally
 from earmark.evaluation.systems import alternative, as_it_is
-from earmark.evaluation.trials import Trial, hear
+from earmark.evaluation.trials import Trial, hear, read_labelled
 from earmark.gallery.gallery import Gallery
 from earmark.progress import Progress, silent
 
@@ -38,7 +36,7 @@ def evaluate(
     """
     if rank is not None and not (isinstance(rank, int) and rank >= 1):
         raise ConfigError(f"rank: must be a whole number from 1 up, not {rank!r}")
-    plan, speakers = Plan.parse(noises, snr_db, seconds, cuts, seed), read_manifest(clips)
+    plan, speakers = Plan.parse(noises, snr_db, seconds, cuts, seed), read_labelled(gallery, clips)
     systems = [as_it_is(gallery, progress)]
     if against_config is not None or against_rules is not None:
         systems.append(alternative(gallery, against_config, against_rules, progress))
@@ -61,7 +59,7 @@ def evaluate(
     strangers = sorted({trial.speaker for trial in trials} - set(names))
     doubts = [*_enrolled_clips(gallery, trials), *_misspelt(strangers, names), *_too_short(heard, plan)]
     for doubt in doubts:
-        warnings.warn(doubt, EarmarkWarning, stacklevel=2)
+        warn(doubt)
     rank = rank or (3 if len(names) > 3 else 2)
     stranger_rate = identifier.stranger_rate
     tally = Tally(trials, systems, rank)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -11,9 +12,11 @@ import numpy as np
 from earmark.arrays import Array
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import blocks
-from earmark.audio.manifest import Speaker
+from earmark.audio.manifest import Speaker, read_manifest
+from earmark.documents import StrPath
 from earmark.evaluation.plan import Condition, Plan
 from earmark.evaluation.systems import System
+from earmark.gallery.gallery import Gallery
 from earmark.gallery.takes import LONGEST_MINUTES, recording_digest, to_pcm
 from earmark.result import Reason
 from earmark.scoring.identifier import Identifier, Verdict
@@ -47,6 +50,14 @@ class Trial(NamedTuple):
     condition: Condition
     answers: tuple[Answer, ...]
     """One for each system."""
+
+
+def read_labelled(gallery: Gallery, clips: StrPath) -> list[Speaker]:
+    """The speakers of a folder or CSV. Those who are enrolled are spelt as the gallery spells them."""
+    return [
+        replace(speaker, name=row.name) if (row := gallery.database.find(speaker.name)) else speaker
+        for speaker in read_manifest(clips)
+    ]
 
 
 def open_clip(file: Path) -> tuple[str, Array, Iterator[Array]]:

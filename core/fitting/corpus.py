@@ -1,6 +1,5 @@
 """A corpus, and which of its speakers are held out to calibrate."""
 
-import warnings
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from earmark.arrays import Array
 from earmark.audio.entrance import read
 from earmark.audio.manifest import Speaker
 from earmark.audio.spectrum import to_samples
-from earmark.errors import AudioError, EarmarkWarning, ManifestError
+from earmark.errors import AudioError, ManifestError, warn
 from earmark.progress import Progress, silent
 
 FEWEST_SPEAKERS = 4
@@ -37,7 +36,7 @@ class Corpus:
                     if sum(map(len, kept)) < _MOST_SPEECH:
                         kept.append(read(file))
                 except AudioError as error:
-                    warnings.warn(f"skipped {error}", EarmarkWarning, stacklevel=2)
+                    warn(f"skipped {error}")
             if kept:
                 recordings[speaker.name] = kept
         if len(recordings) < FEWEST_SPEAKERS:

@@ -1,11 +1,10 @@
 """What tuning learnt, and what that changes."""
 
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
 from earmark.documents import StrPath, word, write_file
-from earmark.errors import ConfigError, EarmarkWarning, choices
+from earmark.errors import ConfigError, choices, warn
 from earmark.fuzzy.files import ADAPTATION, RuleFile, toml_files
 from earmark.fuzzy.writing import to_toml
 
@@ -62,7 +61,7 @@ class Tuning:
             (folder / ADAPTATION).unlink(missing_ok=True)
         if present:
             others = choices(path.name for path in present.values())
-            warnings.warn(f"{folder}: {others} will be read as part of the new set, too", EarmarkWarning, stacklevel=2)
+            warn(f"{folder}: {others} will be read as part of the new set, too")
 
 
 def refuse_existing_rules(folder: Path) -> None:

@@ -1,7 +1,6 @@
 """`tune`: from what a site can give to a rule set for it."""
 
 import math
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -16,7 +15,7 @@ from earmark.config.adaptation import Adaptation
 from earmark.config.ensemble import Ensemble
 from earmark.config.parts import Member
 from earmark.documents import StrPath, word
-from earmark.errors import AudioError, ConfigError, EarmarkWarning, GalleryError
+from earmark.errors import AudioError, ConfigError, GalleryError, warn
 from earmark.evaluation.plan import Noises, checked_seed, parse_noises
 from earmark.evaluation.statistics import difference
 from earmark.fitting.cache import Cache
@@ -83,7 +82,7 @@ def tune(
     judged = _learn(current, first, enrolled, cache)
     tuned = _learn(current, {noise: first[noise] + second[noise] for noise in first}, enrolled, cache)
     for doubt in [*_idle_weights(ensemble), *never_picked(tuned.rules.files, ensemble.noise)]:
-        warnings.warn(doubt, EarmarkWarning, stacklevel=2)
+        warn(doubt)
     adaptation = (
         tuned.adaptation.to_json() if tuned.adaptation.channel_offsets or tuned.adaptation.score_offset else None
     )

@@ -1,18 +1,16 @@
 """The labelled speech that a site is tuned on: its own clips, or else speech held out from the enrolment."""
 
-import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from earmark.arrays import Array
-from earmark.audio.manifest import read_manifest
 from earmark.audio.spectrum import to_samples
 from earmark.config.ensemble import Ensemble
 from earmark.documents import StrPath
-from earmark.errors import AudioError, EarmarkWarning, ManifestError
-from earmark.evaluation.trials import open_clip
+from earmark.errors import AudioError, ManifestError, warn
+from earmark.evaluation.trials import open_clip, read_labelled
 from earmark.fitting.people import Person, spread
 from earmark.fitting.simulation import split
 from earmark.gallery.gallery import Gallery
@@ -40,7 +38,9 @@ def held_out(ensemble: Ensemble, people: Sequence[Person]) -> tuple[list[Person]
 
 
 def read_clips(gallery: Gallery, clips: StrPath, progress: Progress) -> list[Labelled]:
-    files = spread([(speaker.name, file) for speaker in read_manifest(clips) for file in speaker.files], _MOST_CLIPS)
+    files = spread(
+        [(speaker.name, file) for speaker in read_labelled(gallery, clips) for file in speaker.files], _MOST_CLIPS
+    )
     speech, enrolled = [], gallery.database.digests()
     for name, file in progress(files, "Reading clips"):
         try:
@@ -51,7 +51,7 @@ def read_clips(gallery: Gallery, clips: StrPath, progress: Progress) -> list[Lab
                 raise AudioError(f"{file}: it is shorter than {SHORTEST_SECONDS} s")
             speech.append(Labelled(name, samples[: _MOST_SPEECH // len(files)].copy()))
         except AudioError as error:
-            warnings.warn(f"skipped {error}", EarmarkWarning, stacklevel=3)
+            warn(f"skipped {error}")
     if len(dict(speech).keys() & set(gallery.speakers)) < 2:
         raise ManifestError(f"{clips}: give new clips of at least two enrolled people, under their enrolled names")
     return speech
