@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
 from earmark.arrays import Array
 
@@ -29,9 +29,12 @@ def frame_count(samples: int) -> int:
 
 def power_spectrum(samples: Array) -> Array:
     """Pre-emphasis, Hamming window, FFT: (..., samples) float32 -> (..., frames, 257)."""
-    emphasised = np.zeros_like(samples)
+    emphasised = np.zeros(samples.shape, samples.dtype)
     np.subtract(samples[..., 1:], PRE_EMPHASIS * samples[..., :-1], out=emphasised[..., 1:])
-    frames = sliding_window_view(emphasised, FRAME, axis=-1)[..., ::HOP, :]
+    *rows, step = emphasised.strides  # `sliding_window_view` takes as long as a short clip's FFT
+    frames = as_strided(
+        emphasised, (*samples.shape[:-1], frame_count(samples.shape[-1]), FRAME), (*rows, HOP * step, step)
+    )
     parts = np.fft.rfft(frames * _WINDOW, norm="forward").view(frames.dtype)  # real and imaginary, in turn
     np.square(parts, out=parts)
     return parts[..., ::2] + parts[..., 1::2]

@@ -1,5 +1,7 @@
 """The `earmark` command. Its modules import what is heavy inside each command, so that help is instant."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -53,6 +55,9 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     # Before NumPy loads: the matrices here are small, and more threads only burn time on them.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # Imports make many objects and no garbage. Sweeping them, then and at exit, took a fifth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     set_output(errors="backslashreplace")  # a name may lie outside the console's code page
     with warnings.catch_warnings():
         warnings.simplefilter("always", EarmarkWarning)

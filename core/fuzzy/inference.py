@@ -123,6 +123,7 @@ class RuleSet:
         self._detectable = [name for name, rules in files.items() if rules.detect]
         detects = [rules.detect for rules in files.values() if rules.detect]
         self._detection = Detection(detects) if len({len(each.mean) for each in detects}) == 1 else None
+        self._last: tuple[object, tuple[str | None, Array, float]] = None, (None, self._fixed, 0.0)
 
     def noise(self, signature: Array) -> str | None:
         if self._noise or not self.files:
@@ -140,6 +141,14 @@ class RuleSet:
             return self._fixed, 0.0
         outputs = self._surfaces[noise].at(snr_db, seconds)
         return outputs[:-1], float(outputs[-1])
+
+    def ruling(self, signature: Array, snr_db: float, seconds: float) -> tuple[str | None, Array, float]:
+        """`noise` and `infer` together. The last is remembered, since a clip is first scored by it and then weighed."""
+        asked, ruling = self._last
+        if asked != (conditions := (signature.tobytes(), snr_db, seconds)):
+            ruling = (noise := self.noise(signature)), *self.infer(noise, snr_db, seconds)
+            self._last = conditions, ruling
+        return ruling
 
     def all_weights(self) -> Array:
         """(points, members): the weights that `infer` interpolates between."""

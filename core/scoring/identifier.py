@@ -90,7 +90,7 @@ class Identifier:
         members, gate = self.ensemble.members, self.ensemble.gate
         groups = gate.probabilities(speech.clip) if gate else np.zeros(0)
         group = gate.group(groups) if gate else None
-        weights, _ = self.rules.infer(self.rules.noise(speech.signature), speech.snr_db, speech.seconds)
+        _, weights, _ = self.rules.ruling(speech.signature, speech.snr_db, speech.seconds)
         scores, amounts = np.zeros((len(members), len(self.names))), np.zeros(len(members))
         for row, (member, weight) in enumerate(zip(members, audible(weights, self.ensemble.open_set), strict=True)):
             if member in self.models and (weight or every_member):
@@ -101,8 +101,7 @@ class Identifier:
         return Observation(scores, amounts, groups, *measures, seconds=speech.seconds, piece_seconds=speech.seconds)
 
     def weigh(self, heard: Observation) -> Verdict:
-        noise = self.rules.noise(heard.signature)
-        weights, caution = self.rules.infer(noise, heard.snr_db, heard.piece_seconds)
+        noise, weights, caution = self.rules.ruling(heard.signature, heard.snr_db, heard.piece_seconds)
         weights = audible((weights + 1e-9) * (heard.amounts > 0), self.ensemble.open_set)
         ratios, fused = self.member_ratios(heard), self.weighting.fused(weights)
         shares = self.weighting.calibrated(fused)
@@ -121,7 +120,7 @@ class Identifier:
         """(members, speakers) log-likelihood ratios, as if only these speakers were enrolled."""
         quality = Quality(heard.piece_seconds, heard.snr_db, heard.bandwidth, self.enrolment_seconds[speakers])
         scores, calibration = heard.scores[:, speakers], self.ensemble.calibration
-        ratios = np.zeros_like(scores)
+        ratios = np.zeros(scores.shape)
         with blame(calibration):
             for row in heard.amounts.nonzero()[0]:
                 parameters = self.calibrations[self.ensemble.members[row]]
