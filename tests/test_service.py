@@ -115,6 +115,12 @@ def test_recordings_are_listed_played_and_removed(client, gallery):
     assert [each.id for each in gallery.recordings("john")] == [second["id"]]
 
 
+def test_an_option_that_a_route_does_not_take_changes_nothing(client, gallery):
+    reply = client("DELETE", "/speakers/john?recording=1")
+    assert (reply.status, "john" in gallery.speakers) == (422, True)
+    assert "recording: no such option" in reply.body["error"]
+
+
 def test_rename_and_merge(client, gallery):
     assert client("PATCH", "/speakers/cori", {"name": "john"}).status == 409
     assert client("PATCH", "/speakers/cori", {"name": "Cori B"}).status == 204

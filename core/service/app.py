@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, HTTPConnection
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -54,6 +54,7 @@ def create_app(service: Service, access: Access) -> ASGIApp:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},  # paths hold names
         exception_handlers={
             HTTPException: _refused,
+            405: _no_such_request,
             EarmarkError: _failed,
             ClientDisconnect: _abandoned,
             RequestValidationError: _invalid,
@@ -99,6 +100,11 @@ def _error(status: int, message: str, headers: Mapping[str, str] | None = None) 
 
 async def _refused(_: HTTPConnection, refusal: HTTPException) -> Response:
     return _error(refusal.status_code, refusal.detail, refusal.headers)
+
+
+async def _no_such_request(request: Request, refusal: HTTPException) -> Response:
+    cause = f"{request.method} {request.scope['path']}: there is no such request; /openapi.json lists them"
+    return _error(refusal.status_code, cause, refusal.headers)
 
 
 async def _failed(connection: HTTPConnection, error: EarmarkError) -> Response:

@@ -16,7 +16,7 @@ from earmark.arrays import Array
 from earmark.audio.encoded import AudioFile
 from earmark.audio.entrance import blocks
 from earmark.audio.spectrum import to_samples
-from earmark.errors import GalleryError
+from earmark.errors import GalleryError, choices
 from earmark.names import clean_name
 from earmark.service.service import Service
 
@@ -56,6 +56,13 @@ NameInPath = Annotated[
     str, Path(description="Percent-encoded UTF-8."), AfterValidator(_unescaped), AfterValidator(_valid_name)
 ]
 Top = Annotated[int, Query(ge=1, description="The most candidates to list.")]
+
+
+async def known_options(request: Request) -> None:
+    """Refuse to do something else than was asked: `DELETE /speakers/john?recording=5` must not erase john."""
+    known = [option.alias for option in request.scope["route"].dependant.query_params]
+    if request.method != "GET" and (unknown := request.query_params.keys() - known):
+        raise HTTPException(422, f"{choices(unknown)}: no such option, so nothing was done; it takes {choices(known)}")
 
 
 async def _body(request: Request) -> io.BytesIO:

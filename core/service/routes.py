@@ -3,7 +3,7 @@
 from importlib.metadata import version
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Query
+from fastapi import APIRouter, Body, Depends, Query
 from starlette.responses import JSONResponse, Response
 
 from earmark.audio.encoded import AudioFile
@@ -13,10 +13,13 @@ from earmark.errors import collected_warnings
 from earmark.gallery.listing import listing
 from earmark.service import schemas
 from earmark.service.answers import Source
-from earmark.service.requests import AUDIO_BODY, Name, NameInPath, TheService, Top, Upload, decoded
+from earmark.service.requests import AUDIO_BODY, Name, NameInPath, TheService, Top, Upload, decoded, known_options
 from earmark.service.service import Service
 
-router = APIRouter(responses={"default": {"model": schemas.Fault, "description": "A refusal, or a failure."}})
+router = APIRouter(
+    responses={"default": {"model": schemas.Fault, "description": "A refusal, or a failure."}},
+    dependencies=[Depends(known_options)],
+)
 
 NameInBody = Annotated[Name, Body(embed=True)]
 
