@@ -33,6 +33,9 @@ class Comparison:
     log_ratio: float
     """The natural log of the likelihood ratio of "one person" against "two, perhaps in the same room"."""
 
+    def __bool__(self) -> bool:
+        return self.same
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 

@@ -1,6 +1,7 @@
 """Speakers' names: when two are the same, and how one is written where text could turn into code."""
 
 import unicodedata
+from collections.abc import Iterable
 
 from earmark import limits
 from earmark.errors import GalleryError
@@ -24,6 +25,16 @@ def name_key(name: str) -> str:
     """The same for names that differ only by case, spacing, Unicode form or invisible characters."""
     visible = "".join(character for character in name if unicodedata.category(character) != "Cf")
     return " ".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", visible).casefold()).split())
+
+
+def lookalike(name: str, names: Iterable[str]) -> str | None:
+    """The one of `names` that differs from this only by accents and punctuation besides, and so may be meant."""
+
+    def letters(text: str) -> str:
+        return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name_key(text))))
+
+    wanted = letters(name)
+    return next((each for each in names if letters(each) == wanted), None) if wanted else None
 
 
 def to_cell(text: str) -> str:

@@ -10,6 +10,7 @@ from conftest import speech
 
 from earmark.diarisation import DiarisationError, Turn, format_rttm, read_rttm
 from earmark.diarisation.archive import label_folder
+from earmark.diarisation.archive.entries import entries_of
 from earmark.diarisation.archive.ledger import open_ledger
 
 RATE = 16_000
@@ -149,3 +150,9 @@ def test_a_folder_and_out_go_together(enrolled, folder, out, run):
     for arguments in [folder], [folder / "friday.flac", "--out", out], [folder, "--out", out, "--rttm", "t.rttm"]:
         assert run("label", enrolled, *arguments)[0] == 2
     assert run("label", enrolled, folder / "missing", "--out", out)[0] == 1 and not out.exists()
+
+
+def test_a_downloads_metadata_is_no_transcript(tmp_path):
+    for name in ("talk.wav", "talk.info.json", "talk.pt-BR.vtt", "talk.wav.json"):
+        (tmp_path / name).touch()
+    assert [file.name for file in entries_of(tmp_path)[0].transcripts] == ["talk.pt-BR.vtt", "talk.wav.json"]

@@ -23,6 +23,7 @@ def test_each_voice_is_most_like_itself():
     for name in NAMES:
         assert max(NAMES, key=lambda other: found[name, other].log_ratio) == name
     for each in found.values():
+        assert bool(each) is each.same
         assert each.probability == pytest.approx(1 / (1 + math.exp(-each.log_ratio)))
 
 

@@ -176,14 +176,13 @@ def test_other_rules_are_compared_as_if_the_gallery_had_been_opened_with_them(ga
 def test_doubtful_clips_are_warned_of(gallery, tmp_path):
     (tmp_path / "clips/cori").mkdir(parents=True)
     shutil.copy(recording("cori", "enrol"), tmp_path / "clips/cori/renamed.opus")
-    write(tmp_path / "clips/john_b/a.wav", speech("john", "probe")[:RATE])
-    gallery.rename("john", "john b")
+    write(tmp_path / "clips/Jöhn/a.wav", speech("john", "probe")[:RATE])
     with pytest.warns(earmark.EarmarkWarning) as caught:
         found = evaluate(gallery, tmp_path / "clips", seconds=[0.5, 3])
     assert found.warnings == [str(warning.message) for warning in caught]
     enrolled, misspelt, short = found.warnings
     assert "renamed.opus: it was also enrolled, as 'cori'" in enrolled
-    assert "if that is 'john b'" in misspelt
+    assert "if that is 'john'" in misspelt
     assert "1 of 2 clips are shorter than 3 s" in short
 
 
@@ -191,6 +190,15 @@ def test_clips_are_a_persons_under_any_spelling_that_the_gallery_takes(gallery, 
     write(tmp_path / "clips/JOHN/a.wav", speech("john", "probe"))
     found = evaluate(gallery, tmp_path / "clips")
     assert (found.strangers, found.warnings, found.trials[0].speaker) == ([], [], "john")
+
+
+@pytest.mark.parametrize("folder", ["cori", "visitor"])
+def test_an_ignored_voice_is_a_stranger_who_is_not_let_in(gallery, tmp_path, folder):
+    gallery.ignore("cori")
+    write(tmp_path / f"clips/{folder}/a.wav", speech("cori", "probe"))
+    found = evaluate(gallery, tmp_path / "clips")
+    assert (found.speakers, found.strangers) == (gallery.speakers, [folder])
+    assert found.systems[0].as_set.strangers_let_in.value == 0
 
 
 def test_memory_does_not_grow_with_the_audio(gallery, tmp_path):

@@ -111,3 +111,13 @@ def test_a_speaker_whose_folder_holds_no_recordings_is_reported(tmp_path):
         (tmp_path / file).touch()
     with pytest.warns(EarmarkWarning, match="hold no recordings: bob$"):
         assert [speaker.name for speaker in read_manifest(tmp_path)] == ["ada"]
+
+
+def test_no_row_of_speakers_csv_is_lost_in_silence(tmp_path):
+    touch(tmp_path, "Zoë/1.wav", "john/1.wav")
+    saved(tmp_path, "speaker,gender,ignored\nZOË,f,x\nJon,m,\n", "speakers.csv")
+    with pytest.warns(EarmarkWarning, match="no recordings under that name: Jon"):
+        assert [(each.gender, each.ignored) for each in read_manifest(tmp_path)] == [("female", True), (None, False)]
+    saved(tmp_path, "speaker,ignored\njohn,maybe\n", "speakers.csv")
+    with pytest.raises(ManifestError, match="line 2: ignored is 'maybe'"):
+        read_manifest(tmp_path)

@@ -80,9 +80,10 @@ def test_cues_that_lack_an_empty_line_or_text_are_read(named):
     assert named(text) == text.replace("Yes", "[Ann]: Yes").replace("12\n", "[Zoë Li]: 12\n")
 
 
-def test_the_labels_of_whisperx_are_replaced_where_they_stand(named):
+@pytest.mark.parametrize("label", ["[SPEAKER_00]: ", "SPEAKER_00: ", "[Speaker 2] "])
+def test_the_labels_of_diarisers_are_replaced_where_they_stand(named, label):
     for head in "1\n00:00:00,000 --> 00:00:01,000\n", "WEBVTT\n\n00:00.000 --> 00:01.000\n":
-        assert named(f"{head}[SPEAKER_00]: Hello\n") == f"{head}[Ann]: Hello\n"
+        assert named(f"{head}{label}Hello\n") == f"{head}[Ann]: Hello\n"
 
 
 def test_a_webvtt_cue_is_named_by_word_where_words_have_times(named):

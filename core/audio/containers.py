@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
-from earmark.audio.encoded import AudioFile
+from earmark.audio.encoded import UNNAMED, AudioFile
 from earmark.errors import AudioError, warn
 
 if TYPE_CHECKING:
@@ -69,7 +69,8 @@ def demuxed(audio: AudioFile, start: int = 0) -> Iterator["Container"]:
 
 def unreadable(audio: AudioFile) -> AudioError:
     cause = "not audio in a format that earmark reads, or damaged"
-    return AudioError(f"{audio.name}: {cause}; export it again as WAV, FLAC, MP3, Ogg or M4A")
+    raw = ", or give raw PCM as an array (np.frombuffer)" if audio.name == UNNAMED else ""
+    return AudioError(f"{audio.name}: {cause}; export it again as WAV, FLAC, MP3, Ogg or M4A{raw}")
 
 
 def _read_at(file: IO[bytes], position: int, size: int) -> bytes:

@@ -12,6 +12,7 @@ from typing import IO, Any, Protocol, TypeGuard
 from earmark import limits
 from earmark.errors import AudioError
 
+UNNAMED = "the audio data"
 _IN_MEMORY_BYTES = 64 * 1024**2  # of a stream; more goes to a nameless temporary file
 
 

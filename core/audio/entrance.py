@@ -16,7 +16,7 @@ from earmark.arrays import Array
 from earmark.audio.containers import demuxed
 from earmark.audio.decoding import decode
 from earmark.audio.downmix import Downmix, pauses
-from earmark.audio.encoded import AudioFile, Encoded, is_encoded, name_of, opened
+from earmark.audio.encoded import UNNAMED, AudioFile, Encoded, is_encoded, name_of, opened
 from earmark.audio.spectrum import SAMPLE_RATE, to_samples
 from earmark.errors import AudioError
 
@@ -30,7 +30,7 @@ _PIECE = 1 << 18
 
 def describe(audio: Audio, unnamed: str | None = None) -> str:
     """What messages call this audio."""
-    return name_of(audio) or unnamed or ("the audio data" if is_encoded(audio) else "the audio array")
+    return name_of(audio) or unnamed or (UNNAMED if is_encoded(audio) else "the audio array")
 
 
 @contextmanager
@@ -167,7 +167,8 @@ def as_samples(audio: Any) -> Array:
     except ValueError as error:
         raise AudioError("the audio array: its rows differ in length; give one recording at a time") from error
     if samples.dtype.kind not in "fiu" or not samples.ndim:
-        raise AudioError(f"{type(audio).__name__} of {samples.dtype} is not audio; give a path or an array of numbers")
+        remedy = "give one path or an array of numbers (`earmark.batch.identify_files` takes many paths)"
+        raise AudioError(f"{type(audio).__name__} of {samples.dtype} is not audio; {remedy}")
     if samples.ndim > 2:
         samples = samples.squeeze()
     if samples.ndim > 2:

@@ -10,7 +10,7 @@ from pathlib import Path
 from earmark import limits
 from earmark.documents import read_text, word
 from earmark.errors import GalleryError, ManifestError, choices, warn
-from earmark.names import clean_name, from_cell
+from earmark.names import clean_name, from_cell, name_key
 
 _HEADINGS = {
     "file": ("file", "files", "filename", "file_name", "path", "file_path", "audio", "recording"),
@@ -21,6 +21,7 @@ _HEADINGS = {
 }
 _GENDERS = {"f": "female", "woman": "female", "girl": "female", "m": "male", "man": "male", "boy": "male"}
 _UNSTATED = ("", "_", "?", "na", "n/a", "none", "null", "unknown")
+_YES_OR_NO = dict.fromkeys(("yes", "y", "true", "1", "x"), True) | dict.fromkeys(("no", "n", "false", "0", ""), False)
 _NOTES = ("README", "LICENSE", "NOTES")
 _HIDDEN = (".", "__MACOSX")
 _WORKBOOKS = (".xls", ".xlsx", ".ods", ".numbers")
@@ -80,21 +81,29 @@ def _recordings_under(folder: Path) -> list[Path]:
 
 
 def _from_folder(folder: Path) -> list[Speaker]:
-    genders, owners, ignored = {}, {}, set()
+    stated, owners = dict[str, Speaker](), {}
     for table in folder.glob("[Ss]peakers.[Cc][Ss][Vv]"):
-        for _, row in _rows(table, ("speaker",)):
-            genders[row["speaker"]] = gender_word(row.get("gender"))
+        for line, row in _rows(table, ("speaker",)):
+            if (ignored := _YES_OR_NO.get(word(row.get("ignored", "")))) is None:
+                raise ManifestError(f"{table}, line {line}: ignored is {row['ignored']!r}; write yes or no")
+            stated[row["speaker"]] = Speaker(row["speaker"], [], gender_word(row.get("gender")), ignored)
             owners[row.get("folder")] = row["speaker"]  # for names that no folder can bear
-            if word(row.get("ignored", "")) in ("yes", "true"):
-                ignored.add(row["speaker"])
     speakers: dict[str, Speaker] = {}
     loose = []
     for path in _recordings_under(folder):
         if len(parts := path.relative_to(folder).parts) > 1:
             name = owners.get(parts[0]) or clean_name(parts[0])
-            speakers.setdefault(name, Speaker(name, [], genders.get(name), name in ignored)).files.append(path)
+            speakers.setdefault(name, Speaker(name)).files.append(path)
         else:
             loose.append(path.name)
+    by_key, unmatched = {name_key(name): speaker for name, speaker in speakers.items()}, []
+    for name, facts in stated.items():
+        if speaker := speakers.get(name) or by_key.get(name_key(name)):
+            speaker.gender, speaker.ignored = facts.gender, facts.ignored
+        else:
+            unmatched.append(name)
+    if unmatched and speakers:
+        warn(f"{folder}: speakers.csv lists people who have no recordings under that name: {choices(unmatched, 5)}")
     if loose and speakers:
         warn(f"{folder}: left out, as in no speaker's folder: {choices(loose, 5)}")
     folders = [path.name for path in folder.iterdir() if path.is_dir() and not path.name.startswith(_HIDDEN)]

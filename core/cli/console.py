@@ -31,11 +31,11 @@ def recordings_in(paths: Iterable[Path]) -> "list[Encoded]":
 
     recordings: list[Encoded] = []
     for path in paths:
-        recordings += [_standard_input()] if str(path) == "-" else audio_files([path])
+        recordings += [standard_input()] if str(path) == "-" else audio_files([path])
     return recordings
 
 
-def _standard_input() -> "Encoded":
+def standard_input() -> "Encoded":
     if sys.stdin.isatty():
         raise typer.BadParameter("- reads an audio file from standard input; pipe one in")
     return sys.stdin.buffer

@@ -139,6 +139,7 @@ def _enroll_turns(
 ) -> None:
     """Someone who says too little is skipped: that is usual in a meeting, and a failure only if all do."""
     from earmark.diarisation import speech_by_speaker
+    from earmark.diarisation.labelling import is_guest
     from earmark.diarisation.rttm import turns_for
 
     turns = turns_for(audio, rttm, recording)[1]
@@ -151,6 +152,8 @@ def _enroll_turns(
     with enrolling(gallery, config) as opened:
         for name, samples in progress(people, "Enrolling"):
             try:
+                if is_guest(name):
+                    raise EnrolmentError(f"{name}: that is nobody's name; put theirs in {rttm}")
                 _enroll(opened, Offer(name, [samples], source=str(audio)), force)
                 enrolled = True
             except EnrolmentError as error:

@@ -19,6 +19,7 @@ from earmark.cli.console import (
     progress,
     say,
     set_output,
+    standard_input,
     table_row,
 )
 from earmark.errors import AudioError
@@ -34,7 +35,7 @@ Printer = Callable[[str, Result | AudioError], None]
 
 def identify(
     gallery: GalleryPath,
-    audio: Annotated[list[str], typer.Argument(metavar="AUDIO...", help="Recordings of one speaker each, or folders.")],
+    audio: Annotated[list[str], typer.Argument(metavar="AUDIO...", help="Clips of one speaker each, folders, or -.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object for each file, one per line.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print a CSV table.")] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Show the gate, conditions, rules and votes.")] = False,
@@ -57,6 +58,7 @@ def identify(
     opened = Gallery.open(gallery, rules, stranger_rate)
     identifier = opened.identifier(progress)
     files = [str(file) for given in audio for file in (audio_files([Path(given)]) if Path(given).is_dir() else [given])]
+    recordings = (standard_input() if file == "-" else file for file in files)
     explainer = Explainer(identifier.rules, identifier.threshold) if explain else None
     reasons = partial(_print_reasons, explainer, identifier.ensemble.gate) if explainer else None
     show = (
@@ -66,7 +68,7 @@ def identify(
         if as_csv
         else table_printer(files, opened.speakers, reasons)
     )
-    outcomes, failed = identify_files(opened, files, jobs=jobs, scheduler=scheduler), False
+    outcomes, failed = identify_files(opened, recordings, jobs=jobs, scheduler=scheduler), False
     for file, outcome in zip(progress(files, "Identifying"), outcomes, strict=True):
         if isinstance(outcome, AudioError):
             say(f"error: {outcome}")

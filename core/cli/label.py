@@ -1,5 +1,6 @@
 """`earmark label`: who speaks when, in a recording or in a folder of them."""
 
+import os
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -58,6 +59,9 @@ def label(
     if out and (rttm or recording or transcript):
         raise typer.BadParameter("in a folder, put each RTTM file or transcript beside its recording, named alike")
 
+    for given in filter(_is_standard_output, (transcript, rttm)):
+        raise typer.BadParameter(f"{given}: the result is sent to this very file, which empties it; choose another")
+
     text = read_transcript(transcript) if transcript else None  # a mistake in it is refused before the slow part
     opened = Gallery.open(gallery, rules, stranger_rate)
     finder = diariser_of("pyannote", opened.registry, pipeline=pipeline) if pipeline else diariser
@@ -84,6 +88,13 @@ def label(
     if not naming.turns:
         say(f"{rttm or audio}: there are no turns to name")
     _tell(naming, by_cluster=bool(rttm or pipeline) and not each_turn)
+
+
+def _is_standard_output(path: Path | None) -> bool:
+    try:
+        return path is not None and path.is_file() and os.path.samestat(path.stat(), os.fstat(sys.stdout.fileno()))
+    except OSError:
+        return False
 
 
 def _tell(naming: "Naming[list[Turn]]", by_cluster: bool) -> None:

@@ -71,6 +71,8 @@ def play(
     from earmark.gallery.export import write_recording
     from earmark.live import soundcard
 
+    if out and out.suffix.casefold() not in ("", ".flac"):
+        raise typer.BadParameter(f"{out}: a recording is written as FLAC, so end the name with .flac")
     flac = _opened(gallery).audio(name, recording)
     samples = from_flac(flac, f"{gallery}: recording {recording}")
     if out is None:

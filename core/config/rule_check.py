@@ -1,6 +1,6 @@
 """Finds all the mistakes of a rule set, for the person who is editing it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from earmark.config.ensemble import Ensemble
 from earmark.config.setup import Setup
 from earmark.documents import StrPath, word
 from earmark.errors import RuleError, choices
-from earmark.fuzzy.files import Reading, read_rule_file, rule_paths
+from earmark.fuzzy.files import Reading, RuleFile, read_rule_file, rule_paths
 from earmark.fuzzy.inference import never_picked
 from earmark.plugin.guard import blame
 from earmark.plugin.registry import Registry
@@ -45,7 +45,7 @@ def check_rules(rules: str | Path, config: StrPath | None, registry: Registry) -
         with reading.noting():
             ensemble = Ensemble(setups[nearest], registry, rules)
             reading.mistakes += _detection_mistakes(ensemble, paths)
-            doubts = list(never_picked(reading.files, ensemble.noise))
+            doubts = [*never_picked(reading.files, ensemble.noise), *_all_nil(reading.files)]
     return Check(len(paths), fits, list(map(str, reading.mistakes)), doubts)
 
 
@@ -55,6 +55,13 @@ def _read(paths: Sequence[Path], members: Collection[str] | None) -> Reading:
         with reading.noting():
             reading.add(str(path), read_rule_file(path))
     return reading
+
+
+def _all_nil(files: Mapping[str, RuleFile]) -> Iterator[str]:
+    for noise, rules in files.items():
+        rows = {cell: row[: len(rules.members)] for cell, row in rules.rules.items()}
+        if cells := [".".join(cell) for cell, row in rows.items() if max(rules.weight[term][-1] for term in row) < 0.1]:
+            yield f"{noise}: {choices(cells, 3)}: no member has weight, so all count alike; raise one, or the caution"
 
 
 def _detection_mistakes(ensemble: Ensemble, paths: Sequence[Path]) -> Iterator[RuleError]:

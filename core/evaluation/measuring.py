@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
-from earmark.documents import StrPath, word
+from earmark.documents import StrPath
 from earmark.errors import AudioError, ConfigError, ManifestError, warn
 from earmark.evaluation.outputs import Evaluation
 from earmark.evaluation.plan import Noises, Plan
@@ -11,6 +11,7 @@ from earmark.evaluation.summary import Tally
 from earmark.evaluation.systems import alternative, as_it_is
 from earmark.evaluation.trials import Trial, hear, read_labelled
 from earmark.gallery.gallery import Gallery
+from earmark.names import lookalike
 from earmark.progress import Progress, silent
 
 
@@ -55,9 +56,13 @@ def evaluate(
         raise ManifestError(f"{clips}: none of its {len(files)} clips can be read; {next(iter(skipped.values()))}")
 
     identifier = systems[0].identifier
-    names = list(identifier.names)
+    names = identifier.speakers
     strangers = sorted({trial.speaker for trial in trials} - set(names))
-    doubts = [*_enrolled_clips(gallery, trials), *_misspelt(strangers, names), *_too_short(heard, plan)]
+    doubts = [
+        *_enrolled_clips(gallery, trials),
+        *_misspelt(set(strangers) - identifier.ignored, names),
+        *_too_short(heard, plan),
+    ]
     for doubt in doubts:
         warn(doubt)
     rank = rank or (3 if len(names) > 3 else 2)
@@ -89,10 +94,9 @@ def _enrolled_clips(gallery: Gallery, trials: Sequence[Trial]) -> Iterator[str]:
             yield f"{file}: it was also enrolled, as {owners[digest]!r}, and so flatters the figures; leave it out"
 
 
-def _misspelt(strangers: Sequence[str], names: Sequence[str]) -> Iterator[str]:
-    alike = {word(name): name for name in names}
-    for stranger in strangers:
-        if name := alike.get(word(stranger)):
+def _misspelt(strangers: Iterable[str], names: Sequence[str]) -> Iterator[str]:
+    for stranger in sorted(strangers):
+        if name := lookalike(stranger, names):
             yield f"{stranger!r} is not enrolled, so counts as a stranger; if that is {name!r}, spell it so"
 
 

@@ -124,7 +124,7 @@ class Tally:
 
     def __init__(self, trials: Sequence[Trial], systems: Sequence[System], rank: int) -> None:
         self._trials, self._systems, self._rank = trials, systems, rank
-        self._names = set(systems[0].identifier.names)
+        self._names = set(systems[0].identifier.speakers)
         self._enrolled = np.array([trial.speaker in self._names for trial in trials])
         self._clips = np.unique([trial.digest for trial in trials], return_inverse=True)[1]
         self._ranks = [np.array([trial.answers[at].ranks for trial in trials]) for at in range(len(systems))]

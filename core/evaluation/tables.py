@@ -76,8 +76,9 @@ def naming_table(summary: Summary, stranger_rate: float) -> Table:
         return [label, f"{point.threshold:.4f}", *map(percent, rates)]
 
     rows = [row("as set", summary.as_set)]
-    if summary.at_stranger_rate:
-        rows.append(row(f"for {100 * stranger_rate:g}% of these strangers", summary.at_stranger_rate))
+    if (point := summary.at_stranger_rate) and point.strangers_let_in:
+        doubt = " (too few to go by)" * (point.strangers_let_in.high > 4 * stranger_rate)
+        rows.append(row(f"for {100 * stranger_rate:g}% of these strangers{doubt}", point))
     equal = f" (equal error rate {summary.tradeoff.equal_error_rate:.1%})" if summary.tradeoff else ""
     header = ["", "threshold", "named rightly", "misnamed", "turned away", "strangers let in"]
     return Table(f"What people are told{equal}", header, rows)

@@ -31,6 +31,7 @@ class Answer(NamedTuple):
     best: str | None
     """The first candidate; None if no speech was heard."""
     confidence: float
+    """0 where that is a voice to ignore, which no threshold would name."""
     named: bool
     ranks: tuple[float, ...]
     """The speaker's place from 1, for the fusion and then each member. Infinite for a stranger, or without speech."""
@@ -86,16 +87,17 @@ def _answer(speaker: Speaker, system: System, heard: Observation | Reason) -> An
     if isinstance(heard, Reason):
         return Answer(None, 0.0, False, unranked, None)
     verdict, gate = identifier.weigh(heard), identifier.ensemble.gate
-    confidence = float(verdict.probabilities[verdict.ranking[0]])
-    group = speaker.gender or system.groups.get(speaker.name)
+    best = identifier.names[verdict.ranking[0]]
+    confidence = float(verdict.probabilities[verdict.ranking[0]]) * (answerable := best not in identifier.ignored)
+    group, enrolled = speaker.gender or system.groups.get(speaker.name), speaker.name in identifier.speakers
     own = np.array(identifier.names) == speaker.name
     return Answer(
-        best=identifier.names[verdict.ranking[0]],
+        best=best,
         confidence=confidence,
-        named=identifier.accepts(confidence),
-        ranks=_ranks(identifier, heard, verdict, speaker.name) if speaker.name in identifier.names else unranked,
+        named=answerable and identifier.accepts(confidence),
+        ranks=_ranks(identifier, heard, verdict, speaker.name) if enrolled else unranked,
         gate_right=gate.group(heard.gate) == group if gate and group in gate.plugin.groups else None,
-        target=float(verdict.log_ratios[own][0]) if own.any() else None,
+        target=float(verdict.log_ratios[own][0]) if enrolled else None,
         non_targets=tuple(verdict.log_ratios[~own][:: 1 + len(own) // _MOST_NON_TARGETS].tolist()),
     )
 

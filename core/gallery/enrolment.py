@@ -86,7 +86,7 @@ def enroll(
 
 
 def _shortfall(name: str, added: float, notes: Sequence[str], *, new: bool, given: bool, refused: bool) -> str:
-    needed = f"a new person needs {MINIMUM_SECONDS:g} s" if new else "none was added"
+    needed = f"nobody has that name yet: a new person needs {MINIMUM_SECONDS:g} s" if new else "none was added"
     if refused:
         return "; ".join([f"{name}: nothing was enrolled", *notes[:3], _FORCE])
     found = f"{added:.1f} s of speech was found" if given else "no recordings were given"

@@ -1,5 +1,6 @@
 """The recordings of a folder, each with the files that lie beside it."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +10,7 @@ from earmark.audio.manifest import audio_files
 from earmark.diarisation.transcripts import SUFFIXES
 
 _RTTM = ".rttm"
+_LANGUAGE = re.compile(r"\.[A-Za-z]{2,3}([-_]\w+)*")  # as in .en or .pt-BR, and not the .info of a download
 
 
 @dataclass
@@ -44,8 +46,10 @@ def entries_of(folder: Path) -> list[Entry]:
         stem, suffix = file.with_suffix(""), file.suffix.casefold()
         if suffix == _RTTM and _key(stem) in owners:
             owners[_key(stem)].rttm = file
-        elif suffix in SUFFIXES and (owner := owners.get(_key(stem)) or owners.get(_key(stem.with_suffix("")))):
-            owner.transcripts.append(file)
+        elif suffix in SUFFIXES:
+            plain = stem.with_suffix("") if _LANGUAGE.fullmatch(stem.suffix) else stem
+            if owner := owners.get(_key(stem)) or owners.get(_key(plain)):
+                owner.transcripts.append(file)
     return entries
 
 

@@ -15,7 +15,8 @@ _CLOCK = r"(?:\d{1,6}:)?\d{1,2}:\d{1,2}(?:[.,]\d{1,9})?"
 _TIMING = re.compile(rf"[\ufeff\s]*({_CLOCK})\s*-->\s*({_CLOCK})(?!\S)")
 _MEANT_AS_TIMING = re.compile(r"[\ufeff\s]*-?\d+:\d+[\d:.,]*\s*(-->|[-\u2013\u2014]+\s?>|\u2192)")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_LABEL = re.compile(r"^((?:\{\\[^{}]*\})*)(\[[^\[\]\r\n]+\]: ?)?")  # after any placement, such as {\an8}
+# After any placement, such as {\an8}: anything in WhisperX's form, or a diariser's numbered label in another.
+_LABEL = re.compile(r"(?i)^((?:\{\\[^{}]*\})*)(\[[^\[\]\r\n]+\]: ?|\[speaker[ _]?\d+\] ?|speaker[ _]?\d+: ?)?")
 _VOICE = re.compile(r"<v((?:\.[^\s.<>]+)*)(?:\s[^<>]*)?>")
 _WORD_TIME = re.compile(rf"<({_CLOCK})>")
 _TAG = re.compile(r"<[^<>]*>")
@@ -113,7 +114,8 @@ def _cues(text: str, source: str) -> Iterator[tuple[slice, Turn]]:
         origin = f"{source}, line {number + 1}"
         if not (timing := _TIMING.match(lines[number][0])):
             found = lines[number][0].strip()[:60]
-            raise DiarisationError(f"{origin}: `{found}` is not a cue's times; write 00:01:02.500 --> 00:01:04.000")
+            example = "00:01:02,500 --> 00:01:04,000, or in WebVTT with points"
+            raise DiarisationError(f"{origin}: `{found}` is not a cue's times; write {example}")
         start, end = map(_seconds, timing.groups())
         if body := _body(lines[number + 1 : following], is_last=following == len(lines)):
             place = slice(body[0].start(), body[-1].start() + len(body[-1][0].rstrip("\r\n")))

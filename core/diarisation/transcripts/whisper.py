@@ -31,7 +31,7 @@ class WhisperJSON(Transcript):
         """Every list of segments or of words, each entry with its times if it has any."""
         top = {"segments": document} if isinstance(document, list) else document
         if all(top.get(key) is None for key in _LISTS):
-            remedy = "give the JSON of Whisper or WhisperX, or export SRT or WebVTT"
+            remedy = "give the JSON of OpenAI's Whisper or of WhisperX, or export SRT or WebVTT"
             raise DiarisationError(f'{self._source}: it has no "segments"; {remedy}')
         for key in _LISTS:
             yield (entries := self._entries(top.get(key), key))
