@@ -109,13 +109,13 @@ def main() -> None:
     print("| |", *(f"{column} |" for column in columns), "\n|---|" + "--:|" * len(columns))
     for label, by_column in figures.items():
         print(f"| {label} |", *(f"{np.mean(by_column[column]):.1f} |" for column in columns))
+    clips = [Clip(np.resize(samples, Clip.sample_rate)) for _ in range(300)]
+    assert all(len(clip.spectrum) for clip in clips)  # shared, so charged to no member
     for member, models in (identifier := variants["rules `default`"]).models.items():
-        clips = [Clip(np.resize(samples, Clip.sample_rate)) for _ in range(300)]
-        assert all(len(clip.spectrum) for clip in clips)  # shared, so charged to no member
         started = time.process_time()
         for clip in clips:
             member.score(Probe(member.plugin.feature(clip)), models, len(identifier.names))
-        print(f"`{member.id}`: {1000 * (time.process_time() - started) / len(clips):.2f} ms for a second of speech")
+        print(f"`{member.id}`: {1000 * (time.process_time() - started) / len(clips):.2f} ms more for each second")
 
 
 if __name__ == "__main__":

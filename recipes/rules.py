@@ -28,6 +28,7 @@ from recipes.data import Data
 ROOMS = 5  # of the places, which are: as recorded, the rooms, and two telephones
 NOISES = ("quiet", "white", "pink", "street", "babble", "telephone")
 _HOUSEHOLDS = (1, 4, 8)
+_LEAST_CAUTION = -0.3  # any lower, and the confidences would overstate
 _EVIDENCE = 2.0  # standard errors of gain for a change: each probe is a case in several households
 
 
@@ -94,14 +95,17 @@ def _cases(
 def _caution(rules: RuleFile, cases: Cases) -> dict[str, float]:
     """For each length, the least caution that keeps strangers to their rate in fair conditions.
 
-    Ratios have a longer tail than a normal's, because some voices are much alike. Noise hides that.
+    The threshold is for normal ratios in their worst condition. Real ones have a longer tail, because some voices are
+    much alike, and most conditions are not the worst. Noise hides that tail.
     """
     system, rate = Mamdani(rules), cases.ensemble.config.stranger_rate
     fair = cases.where(~cases.enrolled & (cases.snr_db > 10))
     margins = fair.margins(np.arange(len(fair.seconds)), system.outputs(fair.snr_db, fair.seconds)).max(1)
     memberships = system.memberships("length", fair.seconds.clip(max=4))
     needed = (np.quantile(margins, 1 - rate, weights=shares, method="inverted_cdf") for shares in memberships)
-    return {length: max(0.0, round(float(each), 2)) for length, each in zip(rules.seconds, needed, strict=True)}
+    return {
+        length: max(_LEAST_CAUTION, round(float(each), 2)) for length, each in zip(rules.seconds, needed, strict=True)
+    }
 
 
 def _with_caution(rules: RuleFile, by_length: Mapping[str, float]) -> RuleFile:

@@ -38,6 +38,12 @@ def test_scores_are_mapped_to_their_true_log_ratios(scale, shift):
     assert np.abs(calibrated(scaled, scaled) - true_ratios)[np.abs(true_ratios) < 3].mean() < 0.2
 
 
+def test_a_speakers_own_score_does_not_teach_that_the_other_scores_matter():
+    some, true_ratios = trials(0, speakers=2)
+    near_the_threshold = some.counted & (np.abs(true_ratios - 2) < 2)
+    assert np.abs(calibrated(some, some) - true_ratios)[near_the_threshold].mean() < 0.2
+
+
 def test_one_clip_gets_the_ratios_that_it_gets_among_many():
     many, _ = trials(0)
     parameters, quality = Logistic().fit([many]), Quality(1.0, float(many.quality.snr_db[7, 0]), 1.0, np.full(4, 20))

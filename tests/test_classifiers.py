@@ -11,6 +11,7 @@ from sklearn.svm import SVC
 
 import earmark
 from earmark import Clip, Probe, Voice
+from earmark.arrays import unit
 from earmark.config.ensemble import Ensemble
 from earmark.config.setup import Setup
 from earmark.plugins.classifiers import gmm, svm
@@ -19,7 +20,8 @@ from earmark.plugins.classifiers.mixtures import Mixtures, fit_mixtures
 from earmark.plugins.classifiers.scene_gmm import SceneGMM
 from earmark.plugins.classifiers.supervector_svm import SupervectorSVM
 from earmark.plugins.features.cepstra import GFCC, MFCC
-from earmark.plugins.features.voice import VoiceEmbedding
+from earmark.plugins.features.voice import NoisyVoiceEmbedding, VoiceEmbedding
+from earmark.plugins.networks.runtime import Network
 
 GENDERS = {"cori": "female", "john": "male", "ljspeech": "female"}
 seeded = settings(max_examples=10, derandomize=True, deadline=None)
@@ -140,6 +142,40 @@ def accuracy(classifier, models, snr_db):
 )
 def test_classifier_names_unheard_words(kind, feature, options, snr_db):
     assert accuracy(*prepared(kind, feature(), **options), snr_db) >= 0.8
+
+
+def test_a_numbered_place_is_the_same_for_everyone():
+    hisses = [Voice(np.random.default_rng(seed).standard_normal(40_000 + seed)) for seed in (0, 1)]
+    first, second = (np.log([cut.spectrum.mean(0) for cut in hiss.cuts_in(range(6))]) for hiss in hisses)
+    assert (first[:, None] - second).std(2).argmin(1).tolist() == list(range(6))
+
+
+def test_what_a_place_does_to_everyone_is_whitened_away(monkeypatch):
+    """Made-up embeddings, which places move along the first two of their axes."""
+    rng = np.random.default_rng(0)
+
+    def heard(people, places):
+        shifts = np.pad(rng.normal(0, 3, (places, 2)), ((0, 0), (0, 46)))
+        return unit(rng.normal(0, 1, (people, 1, 48)) + shifts + rng.normal(0, 1, (people, places, 48)))
+
+    def likeness_of_strangers_in_one_place(compensation):
+        cosine = Cosine(VoiceEmbedding(), {"shrinkage": 1, "cohort": False, "compensation": compensation})
+        cosine.load(cosine.train(range(320)))
+        return np.mean([cosine.compare(*np.split(place, 2)) for place in heard(20, 30).swapaxes(0, 1)])
+
+    monkeypatch.setattr(Cosine, "_visits", lambda _, party, number: heard(len(party), 8))
+    assert likeness_of_strangers_in_one_place(1) < likeness_of_strangers_in_one_place(0) / 3
+
+
+def test_the_two_embeddings_of_a_clip_take_one_run_and_are_the_same_in_a_batch(monkeypatch):
+    features, lengths = (VoiceEmbedding(), NoisyVoiceEmbedding()), (8000, 8000, 90_000)
+    alone, together = ([Clip(speech("john", "enrol")[:length]) for length in lengths] for _ in range(2))
+    first = [features[0](clip) for clip in alone], features[0].batch(together)
+    monkeypatch.setattr(Network, "session", None)
+    second = [features[1](clip) for clip in alone], features[1].batch(together)
+    for one_by_one, batched in first, second:
+        assert np.vecdot(one_by_one, batched) == pytest.approx(1, abs=1e-3)
+    assert np.vecdot(first[0], second[0]).max() < 0.99
 
 
 def test_gendered_svm_puts_the_other_gender_last():

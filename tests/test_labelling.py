@@ -2,6 +2,8 @@
 
 import io
 import json
+import subprocess
+import sys
 import tracemalloc
 from functools import cache
 from itertools import product
@@ -117,8 +119,8 @@ def test_voices_are_told_apart_whatever_they_all_share(speakers, shared):
     room, voices, noise = (rng.standard_normal((rows, 64)) for rows in (1, speakers, len(truth)))
     starts = np.arange(len(truth)) * 6400
     cells = Cells(starts, starts + 6400, shared * room + 0.5 * voices[truth] + noise, np.ones(len(truth)))
-    undecided = SimpleNamespace(log_ratios=lambda first, second, *_: np.zeros((len(first), len(second))))
-    section = Section(earmark.Conversation(iter(()), undecided), np.zeros(cells.ends[-1]), cells, 64, [])
+    all_alike = SimpleNamespace(log_ratios=lambda first, second, *_: np.full((len(first), len(second)), 9))
+    section = Section(earmark.Conversation(iter(()), all_alike), np.zeros(cells.ends[-1]), cells, 64, [])
     found = sorted((turn[0], number) for number, each in enumerate(section.clustered(0)) for turn in each.turns)
     assert len({number for _, number in found}) == speakers
     assert [start for start, _ in found] == pytest.approx(range(0, 80, 4) if speakers > 1 else [0], abs=0.5)
@@ -195,6 +197,20 @@ def test_the_transcript_of_another_recording_is_refused(enrolled, wav, run):
     (transcript := wav.with_suffix(".srt")).write_text("1\n00:01:00,000 --> 00:01:02,000\nGoodbye.\n")
     status, out, err = run("label", enrolled, wav, "--transcript", transcript)
     assert (status, out) == (1, "") and "talk.srt, line 2: a passage starts at 60.00 s" in err
+
+
+def test_a_transcript_that_the_shell_has_emptied_is_a_failure(enrolled, wav):
+    with (transcript := wav.with_suffix(".srt")).open("w") as out:
+        command = [sys.executable, "-m", "earmark", "label", enrolled, wav, "--transcript", transcript]
+        done = subprocess.run(command, stdout=out, stderr=subprocess.PIPE, text=True, check=False)
+    assert done.returncode == 2 and "this very file" in done.stderr
+
+
+def test_a_guests_label_is_not_enrolled_as_a_name(wav, run):
+    turns = clustered(john="John", cori="guest-1", ljspeech="guest-2")
+    (rttm := wav.with_suffix(".rttm")).write_text(format_rttm(turns, "talk"))
+    assert "guest-1: that is nobody's name" in run("enroll", path := wav.with_name("g"), "--rttm", rttm, wav)[2]
+    assert earmark.Gallery.open(path).speakers == ["John"]
 
 
 def test_silence_has_no_turns(enrolled, wav, run):

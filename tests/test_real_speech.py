@@ -4,6 +4,7 @@ Each bound lies well outside what these few trials vary by, so only a change tha
 """
 
 import json
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -35,6 +36,18 @@ def test_short_noisy_clips_rank_their_speaker_first():
     figures = measured("accuracy", "office", "--every", "3")
     assert figures["all"] > 80
     assert figures["hard"] > 62
+
+
+def test_a_strong_embedding_gets_its_weight_with_no_corpus(tmp_path):
+    """It was taught to ignore speed, so made-up impostors must not count against it."""
+    model = runpy.run_path(str(SHARED / "peer.py"))["model"]()
+    feature = f'{{ name = "onnx-embedding", model = "{model}", window = "povey" }}'
+    (config := tmp_path / "neural.toml").write_text(f'extends = "neural"\nmembers.pretrained.feature = {feature}')
+    with earmark.Gallery.create(tmp_path / "g", config) as gallery:
+        for folder in sorted((SHARED / "data/sets/readers/enrol").iterdir())[:4]:
+            gallery.enroll(folder.name, files := sorted(folder.iterdir()))
+        votes = gallery.identify(read(files[0])[:48_000], 16_000).votes
+    assert votes["pretrained"].weight > 0.3 * votes["voice"].weight
 
 
 def test_crickets_are_not_speech(gallery):

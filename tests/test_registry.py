@@ -270,12 +270,15 @@ def test_a_member_without_a_background_learns_and_calibrates_from_the_gallery(in
     assert all(result.confidence > 2 * result.candidates[1].probability for result in results)
 
 
-def test_a_member_that_no_rule_names_keeps_the_weight_of_the_config(install, create):
+def test_the_config_scales_the_fitted_weight_of_a_member_that_no_rule_names(install, create):
+    def share(weight):
+        with earmark.Gallery.open(create(JOINED.replace("} }", f"}}, weight = {weight} }}"))) as gallery:
+            votes = gallery.identify(speech("john", "probe"), 16000).votes
+        gallery.path.unlink()
+        return votes["new"].weight / votes["voice"].weight
+
     install("acme")
-    noisy = speech("john", "probe") + np.random.default_rng(0).normal(0, 0.02, len(speech("john", "probe")))
-    with earmark.Gallery.open(create(JOINED.replace("} }", "}, weight = 0.35 }"))) as gallery:
-        weights = [gallery.identify(clip, 16000).votes["new"].weight for clip in (speech("john", "probe"), noisy)]
-    assert weights == pytest.approx([0.35, 0.35])
+    assert 0 < share(0.2) == pytest.approx(share(0.8) / 4, rel=0.01)
 
 
 def test_a_gallery_of_one_with_a_new_member_keeps_strangers_out(install, create):

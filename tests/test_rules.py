@@ -234,17 +234,17 @@ def test_show_prints_the_table_and_plots_names_as_text(run, tmp_path):
 def test_rules_are_swapped_for_one_use_or_stored_with_a_config(gallery, tmp_path):
     def used(opened):
         result = opened.identify(recording("john", "other"))
-        return result.conditions.noise, [round(vote.weight, 1) for vote in result.votes.values()]
+        return result.conditions.noise, [round(vote.weight, 1) for vote in map(result.votes.get, ("voice", "gfcc"))]
 
     folder, usual = folder_of(tmp_path, car=GOOD), used(gallery)
     with earmark.Gallery.open(gallery.path, rules=folder) as swapped:
-        assert used(swapped) == ("car", [0.2, 0.3, 0.8])
+        assert used(swapped) == ("car", [0.2, 0.8])
     with earmark.Gallery.open(gallery.path) as again:
         assert used(again) == usual
     (config := tmp_path / "car.toml").write_text('extends = "default"\nrules = "./rules"')
     gallery.rebuild(config)
     (folder / "car.toml").unlink()
-    assert used(gallery) == ("car", [0.2, 0.3, 0.8])
+    assert used(gallery) == ("car", [0.2, 0.8])
 
 
 CAUTIOUS = re.sub(r"(?m)^((low|high)\.\w+ *= \{.*) \}", lambda row: f'{row[1]}, caution = "{row[2]}" }}', GOOD).replace(

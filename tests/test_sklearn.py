@@ -28,7 +28,7 @@ from earmark.sklearn_estimator import SpeakerClassifier
 from earmark.testing import conformance
 
 FEW = {"cuts": 8, "examples": 200}
-FOREST = make_pipeline(StandardScaler(), RandomForestClassifier(5))
+FOREST = make_pipeline(StandardScaler(), RandomForestClassifier(25))
 
 test_with_probabilities = conformance(SklearnAdapter.of(GaussianNB(), "bayes"), FEW)
 test_with_margins = conformance(SklearnAdapter.of(LinearSVC(), "margins"), FEW)

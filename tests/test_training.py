@@ -107,7 +107,7 @@ def outputs_in_full(name, clips):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", ["voice", "noisy-voice", "scene"])
+@pytest.mark.parametrize("name", ["voice", "scene"])
 def test_the_network_that_ships_agrees_with_its_source_weights(name):
     clips = [mel_powers(power_spectrum(speech(each, "other")[:length])) for each in NAMES for length in (8000, 64000)]
     shipped = Network(NETWORKS / f"{name}.onnx")

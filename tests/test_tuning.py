@@ -104,12 +104,12 @@ def test_a_site_is_adapted_to_and_the_adaptation_travels_with_the_rules(gallery,
     response = acoustics.filtered(tail, acoustics.band_pass(acoustics.frequencies(8000), 400, 3500, 3))
     sf.write(tmp_path / "hall.wav", response / 10, RATE)
     tuning.tune(gallery, room=tmp_path / "hall.wav", cases=90).save(tmp_path / "site")
-    clips = [acoustics.convolved(speech(name, "probe"), response) for name in NAMES]
+    clips = [np.array_split(acoustics.convolved(speech(name, "other"), response), 4) for name in NAMES]
 
     def own_scores(gallery):
-        """Of `noisy`, which the channel moves most."""
-        heard = [gallery.identifier().observe(earmark.Clip(each), every_member=True) for each in clips]
-        return np.array([each.scores[1] for each in heard]).diagonal()
+        """Of the two members that read vectors."""
+        observe = partial(gallery.identifier().observe, every_member=True)
+        return np.array([observe(earmark.Clip(each)).scores[:2, own] for own, its in enumerate(clips) for each in its])
 
     with earmark.Gallery.open(gallery.path, tmp_path / "site") as on_site:
         adapted = own_scores(on_site)

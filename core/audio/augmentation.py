@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from earmark.arrays import Array
 from earmark.audio import acoustics
+from earmark.audio.places import Place
 from earmark.audio.spectrum import to_samples
 
 _NOISE_LENGTH = to_samples(3.2)
@@ -38,6 +39,13 @@ class Augmenter:
     def noise(self, length: int, rng: Generator) -> Array:
         return acoustics.excerpt(acoustics.any_of(self._noises, rng), length, rng)
 
+    def in_place(self, speech: Array, number: int) -> Array:
+        """As it is, in a room or on a telephone, with noise. A number is the same place for any speech."""
+        kind = (rng := np.random.default_rng(number)).random()
+        place = Place() if kind < 0.1 else Place.telephone(rng) if kind < 0.25 else Place.room(rng, self._rooms)
+        snr_db = everyday_snr_db(rng)
+        return acoustics.mix(place(speech), self.noise(len(speech), rng), snr_db)
+
     def __call__(self, speech: Array, rng: Generator) -> tuple[Array, float]:
         """The degraded speech, and its SNR in dB: infinite if no noise was added."""
         length = len(speech)
@@ -64,6 +72,11 @@ class Augmenter:
             limit = np.abs(speech).max() * rng.uniform(0.15, 0.6)
             speech = speech.clip(-limit, limit)
         return (speech / (speech.std() + 1e-9)).astype(np.float32, copy=False), snr_db
+
+
+def everyday_snr_db(rng: Generator) -> float:
+    """Mostly that of the faint noise of a home, and at times that of loud noise."""
+    return rng.uniform(-6, 15) if rng.random() < 0.4 else rng.uniform(15, 40)
 
 
 def _random_noise(rng: Generator, voices: Sequence[Array], recordings: Sequence[Array]) -> Array:

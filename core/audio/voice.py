@@ -1,5 +1,6 @@
 """One person's speech, as classifiers and gates learn from it."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -28,15 +29,22 @@ class Voice:
         """Short clips spread evenly over the speech; `degraded` puts each in a random noise, room and microphone."""
         key = seconds, count, degraded
         if key not in self._cuts:
-            samples, rng = self.clip.samples, self.rng(to_samples(seconds))
-            length = to_samples(seconds)
-            starts = np.linspace(0, max(0, len(samples) - length), count).astype(int)
-            cuts = [acoustics.excerpt(samples[start : start + length], length, rng) for start in starts]
+            cuts = self._excerpts(seconds, count, rng := self.rng(to_samples(seconds)))
             if degraded:
                 augment = self._augmenter or _synthetic_augmenter()
                 cuts = [augment(cut, rng)[0] for cut in cuts]
             self._cuts[key] = list(map(Clip, cuts))
         return self._cuts[key]
+
+    def cuts_in(self, places: Sequence[int], *, seconds: float = 2.0) -> list[Clip]:
+        """A clip in each of these places: a room or a telephone, with its noise. A number is one place for everyone."""
+        cuts, augmenter = self._excerpts(seconds, len(places), self.rng()), self._augmenter or _synthetic_augmenter()
+        return list(map(Clip, map(augmenter.in_place, cuts, places)))
+
+    def _excerpts(self, seconds: float, count: int, rng: np.random.Generator) -> list[Array]:
+        samples, length = self.clip.samples, to_samples(seconds)
+        starts = np.linspace(0, max(0, len(samples) - length), count).astype(int)
+        return [acoustics.excerpt(samples[start : start + length], length, rng) for start in starts]
 
     def forget_cuts(self) -> None:
         """Free the memory that the cuts and their features hold."""

@@ -26,6 +26,9 @@ CORRELATIONS = "correlations"
 _MOST_PEOPLE = 16
 # A gallery's probes come from the session that was enrolled. On another day, targets stand out this much as far.
 _OTHER_DAY = 0.8
+# The same in the trials behind the bundles, where only some speakers come back on another day.
+_AS_IN_BUNDLES = 0.9
+_ENOUGH_STRANGERS = 3  # people, to do without impostors
 
 
 def calibrate(
@@ -51,14 +54,15 @@ def fit_parameters(calibration: Calibration, trials: Sequence[Trials]) -> Arrays
 
 
 def log_ratios(calibration: Calibration, parameters: Arrays, trials: Sequence[Trials]) -> Array:
-    """Of all the trials, in one row."""
+    """Of all the trials that count, in one row."""
     with blame(calibration):
-        found = [calibration.log_ratios(each.scores, each.quality, parameters).ravel() for each in trials]
-        return checked(calibration, np.concatenate(found), targets_of(trials).shape)
+        found = [calibration.log_ratios(each.scores, each.quality, parameters) for each in trials]
+    pairs = zip(found, trials, strict=True)
+    return np.concatenate([checked(calibration, ratios, each.scores.shape)[each.counted] for ratios, each in pairs])
 
 
 def targets_of(trials: Sequence[Trials]) -> Array:
-    return np.concatenate([each.targets.ravel() for each in trials])
+    return np.concatenate([each.targets[each.counted] for each in trials])
 
 
 def fit_jointly(
@@ -117,18 +121,27 @@ def _on_the_gallery(
     # Beside members that are calibrated for people who move, a new one must hold up too. An ensemble of only new ones
     # is taken to be for one microphone, as most classical features are. Strangers share the channel either way.
     moved = MOVED if any(known) else 0
-    trials = [list(_as_in_use(table).trials(moved)) for table in tables]
+    if any(known) and len(people) >= _ENOUGH_STRANGERS:
+        # The weights compare its separation with theirs, so its trials must be no harder. Impostors are, most of all
+        # for a network that was taught to ignore speed.
+        tables = [_as_in_use(table.of_probes(genuine), _AS_IN_BUNDLES) for table in tables]
+    else:
+        tables = [_as_in_use(table, _OTHER_DAY) for table in tables]
+    trials = [list(table.trials(moved)) for table in tables]
     fitted, correlations = fit_jointly(ensemble.calibration, trials, known)
     stored = {key: array for row, each in enumerate(fitted) for key, array in prefixed(f"{row}.", each).items()}
     return stored | {CORRELATIONS: correlations}
 
 
-def _as_in_use(table: ScoreTable) -> ScoreTable:
-    """Allow for what a gallery cannot show: other days, and strangers more alike than any of its few people."""
+def _as_in_use(table: ScoreTable, kept: float) -> ScoreTable:
+    """Allow for what a gallery cannot show: other days, and strangers more alike than any of its few people.
+
+    Targets stand out by the share `kept` of what they did.
+    """
     scores, speakers = table.scores, table.scores.shape[2]
     own = ((table.speakers[:, None] == np.arange(speakers)) & (table.facts["genuine"][:, None] > 0))[:, None]
     others = np.broadcast_to(~own, scores.shape)
     usual = scores.mean(2, where=others, keepdims=True) if speakers > 2 else scores.mean(where=others)
     doubt = (scores - usual).std(where=others) / np.sqrt(speakers)
     unmet = scores + doubt * np.random.default_rng(0).standard_normal(scores.shape)
-    return replace(table, scores=np.where(own, usual + _OTHER_DAY * (scores - usual), unmet))
+    return replace(table, scores=np.where(own, usual + kept * (scores - usual), unmet))

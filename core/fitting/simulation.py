@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from earmark.arrays import Array
 from earmark.audio import acoustics
-from earmark.audio.augmentation import Augmenter
+from earmark.audio.augmentation import Augmenter, everyday_snr_db
 from earmark.audio.clip import Clip
 from earmark.audio.places import Place
 from earmark.audio.spectrum import to_samples
@@ -42,7 +42,7 @@ def probes(estimator: ConditionEstimator, speech: Array, noisy: Noisy, count: in
 
 @dataclass(frozen=True)
 class EverydayNoise:
-    """Mostly the faint noise of a home, at times loud noise, and at times one of `talkers` on a television."""
+    """Noise at an everyday level, and at times one of `talkers` on a television."""
 
     augmenter: Augmenter
     talkers: Sequence[Array] = ()
@@ -51,7 +51,7 @@ class EverydayNoise:
         if self.talkers and rng.random() < 0.12:
             talk = acoustics.excerpt(acoustics.any_of(self.talkers, rng), len(cut), rng)
             cut = acoustics.mix(cut, talk, rng.uniform(8, 16))
-        snr_db = rng.uniform(-6, 15) if rng.random() < 0.4 else rng.uniform(15, 40)
+        snr_db = everyday_snr_db(rng)
         return acoustics.mix(cut, self.augmenter.noise(len(cut), rng), snr_db)
 
 

@@ -1,7 +1,8 @@
 """Target and non-target trials: simulated probes, scored against galleries that are drawn like households."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -93,13 +94,14 @@ class ScoreTable:
 
     def within(self, places: Sequence[int]) -> "ScoreTable":
         """As if only these places had been visited."""
-        rows = np.flatnonzero(np.isin(self.facts["place"], places))
-        facts = self.facts[rows]
-        facts["place"] = (facts["place"][:, None] == places).argmax(1)
-        listed = ([each[row] for row in rows] for each in (self.signatures, self.features))
-        return ScoreTable(
-            self.scores[rows][:, places], self.speakers[rows], facts, self.enrolment_seconds[places], *listed
-        )
+        visited = self.of_probes(np.isin(self.facts["place"], places))
+        visited.facts["place"] = (visited.facts["place"][:, None] == places).argmax(1)
+        return replace(visited, scores=visited.scores[:, places], enrolment_seconds=self.enrolment_seconds[places])
+
+    def of_probes(self, kept: Array) -> "ScoreTable":
+        """Of those in a mask."""
+        listed = (list(compress(each, kept)) for each in (self.signatures, self.features))
+        return ScoreTable(self.scores[kept], self.speakers[kept], self.facts[kept], self.enrolment_seconds, *listed)
 
     def trials(self, moved: float, sizes: Sequence[int] = _GALLERY_SIZES) -> Iterator[Trials]:
         """Galleries of each size, the same for every member. Half of the probes are their members', half strangers'.
@@ -111,7 +113,7 @@ class ScoreTable:
         rows = np.tile(np.arange(probes), repeats)[:, None]
         facts, own = self.facts[rows], self.speakers[rows]
         heard_in, genuine = facts["place"].astype(int), facts["genuine"] > 0
-        for size in sorted({min(size, speakers) for size in sizes}):
+        for size in sorted({min(size, max(1, speakers - 1)) for size in sizes}):  # someone is left to be a stranger
             # An impostor is always tried against the speaker that it was made from.
             enrolled = (rng.random(rows.shape) < 0.5) | ~genuine | (size == speakers)
             precedence = rng.random((len(rows), speakers)) + (own == np.arange(speakers)) * np.where(enrolled, -1, 1)

@@ -80,6 +80,8 @@ class Feature(Plugin):
         return [clip.features[self] for clip in clips]
 
     def _keep(self, clip: Clip, extracted: Array) -> None:
+        if self.output == "frames" and getattr(extracted, "ndim", None) == 1:
+            raise PluginError(f'{self} returned one vector and not frames; give its class the line output = "vector"')
         features = checked(self, extracted, (None, None) if self.output == "frames" else (None,)).astype(np.float32)
         features.flags.writeable = False
         clip.features[self] = features
@@ -198,9 +200,17 @@ class Trials:
     repeats: int = 1
     """How many rows each clip fills. They are no more evidence than one."""
 
+    @property
+    def counted(self) -> Array:
+        """(clips, speakers): the targets, and the scores of strangers, which a ratio is to tell apart.
+
+        A speaker's clip against the rest of their gallery is neither. Their own high score gives those away.
+        """
+        return self.targets | ~self.targets.any(1, keepdims=True)
+
 
 class Calibration(Plugin):
-    """Turns a member's scores into log-likelihood ratios: of "this speaker" against "someone else"."""
+    """Turns a member's scores into log-likelihood ratios: of "this speaker" against "a stranger"."""
 
     kind = "calibration"
 

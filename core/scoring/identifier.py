@@ -33,7 +33,7 @@ class Verdict:
 
     conditions: Conditions
     weights: Array
-    """(members,), from the rules."""
+    """(members,): from the rules, or as fitted for a member that they do not name."""
     shares: Array
     """(members,): the same as the weights of a calibrated sum."""
     member_ratios: Array
@@ -66,6 +66,11 @@ class Identifier:
     stranger_rate: float
     ignored: frozenset[str] = frozenset()
     """Those of the `names` that are recognised only so that nobody is named for them."""
+
+    @cached_property
+    def speakers(self) -> list[str]:
+        """The names that can be answered."""
+        return [name for name in self.names if name not in self.ignored]
 
     @cached_property
     def threshold(self) -> float:
@@ -114,6 +119,7 @@ class Identifier:
         probabilities = posteriors(log_ratios) if self.ensemble.open_set.any() else 0.5 * softmax(scores.mean(0))
         probabilities[ranking] = heard.presence * np.minimum.accumulate(probabilities[ranking])
         conditions = Conditions(heard.snr_db, heard.seconds, noise)
+        weights = self.weighting.shown(weights)
         return Verdict(conditions, weights, shares, ratios, log_ratios, eligible, ranking, probabilities)
 
     def member_ratios(self, heard: Observation, speakers: Array | slice = _EVERYONE) -> Array:
@@ -136,7 +142,9 @@ class Identifier:
         if gate.hard:
             alike = np.flatnonzero(self.groups.argmax(1) == heard.argmax())
             return alike if len(alike) else everyone, 0.0
-        return everyone, np.log(_GATE_DOUBT + (1 - _GATE_DOUBT) * (self.groups @ heard))
+        # The likelihood ratio of the groups counts only against: strangers who come close are of the same group too.
+        ratios = np.minimum(self.groups @ heard * len(heard), 1)
+        return everyone, np.log(_GATE_DOUBT + (1 - _GATE_DOUBT) * ratios)
 
     def _of_eligible(self, scores: Array, eligible: Array) -> Array:
         return scores if len(eligible) == len(self.names) else scores[:, eligible]

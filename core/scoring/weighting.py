@@ -51,6 +51,7 @@ class Weighting:
         self.joint = joint
         self._open_set = np.array([member.plugin.open_set for member in members])
         self._ruled = np.array([word(member.id) in ruled for member in members])
+        self._all_ruled = bool(self._ruled.all())
         self._gaps = joint.separations**2
         self._covariance = joint.correlations * np.outer(joint.separations, joint.separations)
         self._gains = self._fitted_gains(np.array([member.weight for member in members]))
@@ -69,6 +70,14 @@ class Weighting:
         """(..., members) weights from the rules -> the weights of the fusion, up to their scale."""
         ruled = (weights @ self._ruled)[..., None]
         return weights * self._gains / np.where(self._ruled, ruled + 1e-12, 1)
+
+    def shown(self, weights: Array) -> Array:
+        """`fused`, on the scale of the rules' own weights as far as none then exceeds 1."""
+        if self._all_ruled:
+            return weights
+        fused, anchors = self.fused(weights), self._ruled if weights @ self._ruled else weights > 0
+        fused *= (weights @ anchors) / (fused @ anchors)
+        return fused / max(1, fused.max())
 
     def calibrated(self, fused: Array) -> Array:
         """The weights under which the members' ratios sum to a log-likelihood ratio."""

@@ -38,7 +38,8 @@ _LONGEST_RESPONSE_SECONDS = 10
 _MOST_REFERENCES = 20  # people whose enrolment is heard again, to see how the site differs
 # In log odds. A site's few voices may all be unalike by chance, so they can lower the bar only a little.
 _MOST_LENIENCY, _MOST_CAUTION = 1.5, 3.0
-_DOUBTED_VOICES = 8
+_DOUBTED_VOICES = 4
+_EVIDENCE = 2.5  # standard errors of gain for a change of rule: many cuts come from each clip
 
 Enrolled = Mapping[str, Mapping[Member, Array]]
 """For each person, each member's mean vector over their enrolment."""
@@ -120,7 +121,7 @@ def _learn(current: Identifier, heard: Mapping[str, Sequence[Heard]], enrolled: 
         start = starting_rules(unnamed, ensemble.rule_files.get(noise) or files.get(usual or ""))
         every_case = (case for each in cuts for case in each.cases(current))
         cases = Cases.of(every_case, ensemble, joint, current.stranger_rate)
-        files[noise] = replace(cases.fit(start), detect=fit_detection(signatures))
+        files[noise] = replace(cases.fit(start, evidence=_EVIDENCE), detect=fit_detection(signatures))
     rules = rule_set(ensemble, cache, files)
     tuned = replace(current, rules=rules, weighting=Weighting(ensemble.members, rules.members, joint))
     if not enrolled or not 0 < current.stranger_rate < 1:

@@ -19,25 +19,24 @@ class Logistic(Calibration):
     name = "logistic"
 
     class Options(earmark.Options):
-        target_prior: float = Field(0.1, gt=0, lt=1, description="the fit is best near this prior's threshold")
-        ridge: float = Field(1.0, gt=0, description="draws the coefficients to nil, which matters with few clips")
+        target_prior: float = Field(0.04, gt=0, lt=1, description="the fit is best near this prior's threshold")
+        ridge: float = Field(0.4, gt=0, description="draws the coefficients to nil, which matters with few clips")
 
     def fit(self, trials: Sequence[Trials]) -> Arrays:
         from sklearn.linear_model import LogisticRegression
 
         everything = np.concatenate([each.scores.ravel() for each in trials])
         standard = np.array([everything.mean(), everything.std() or 1])
-        rows, weights, prior = [], [], self.options.target_prior
+        rows, labels, weights, prior = [], [], [], self.options.target_prior
         for each in trials:  # a clip counts once, whatever the size of its gallery
             terms, measures = _terms(each.scores, each.quality, standard), _measures(each.quality)
             products = np.broadcast_arrays(*(term * measure for term in terms for measure in measures))
-            rows.append(np.stack(products, -1).reshape(each.scores.size, -1))
-            targets, others = (max(1, np.count_nonzero(kind)) for kind in (each.targets, ~each.targets))
-            clips = len(each.scores) / each.repeats
-            weights.append(clips * np.where(each.targets, prior / targets, (1 - prior) / others).ravel())
-        labels = np.concatenate([each.targets.ravel() for each in trials])
+            rows.append(np.stack(products, -1)[counted := each.counted])
+            labels.append(targets := each.targets[counted])
+            shares = np.where(targets, prior / max(1, targets.sum()), (1 - prior) / max(1, (~targets).sum()))
+            weights.append(shares * len(each.scores) / each.repeats)
         regression = LogisticRegression(solver="newton-cholesky")
-        regression.fit(np.concatenate(rows), labels, np.concatenate(weights) / self.options.ridge)
+        regression.fit(np.concatenate(rows), np.concatenate(labels), np.concatenate(weights) / self.options.ridge)
         coefficients = regression.coef_.reshape(len(terms), len(measures))
         coefficients[0, 0] += regression.intercept_[0] - math.log(prior / (1 - prior))
         return {"standard": standard, "coefficients": coefficients}

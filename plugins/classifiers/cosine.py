@@ -11,36 +11,44 @@ from earmark import Classifier, Probe, Voice
 from earmark.arrays import Array, Arrays, unit
 
 _CLEAN_SECONDS = 2.0
-_DEGRADED_SHARE = 0.4  # of a speaker's centre, however many cuts there are
-_TRAINING_CUTS = 6
+_DEGRADED_SHARE = 0.3  # of a speaker's centre, however many cuts there are
+_PARTY, _PLACES = 16, 8  # so many voices of a corpus visit so many places together
+# The weights, in the covariance that is whitened away, of what a place does to all its voices and of all differences.
+_PLACE_WEIGHT, _TOTAL_WEIGHT = 2.0, 0.35
 _MOST_WHITENERS = 200  # people of a gallery
 _NEAREST_SHARE = 0.06  # of the cohort
 
 
 class Cosine(Classifier):
     """Scores the cosine between a clip and the centre of a speaker's clean and degraded cuts, in a space from which
-    noise and wording have been whitened away. The space is a corpus's, or else the gallery's own."""
+    noise, wording and places have been whitened away. The space is a corpus's, or else the gallery's own."""
 
     name = "cosine"
-    version = "2"
+    version = "3"
     accepts = ("vector",)
     needs_background = False
     effort_options = ("cuts",)
 
     class Options(earmark.Options):
         cuts: int = Field(32, ge=8, le=2000, description="degraded one-second cuts in each enrolment")
-        shrinkage: float = Field(0.5, gt=0, le=1, description="of the whitening; 1 leaves the embeddings as they are")
+        shrinkage: float = Field(0.5, gt=0, le=1, description="the higher, the less a speaker's own spread is whitened")
+        compensation: float = Field(1, ge=0, le=10, description="how far a corpus's places are whitened; 0 not at all")
         cohort: bool = Field(True, description="take off each side's mean cosine to the nearest voices of a corpus")
 
     def train(self, voices: Sequence[Voice]) -> Arrays:
-        embeddings = []
-        for voice in voices:
-            cuts = voice.cuts(seconds=_CLEAN_SECONDS, count=_TRAINING_CUTS, degraded=True)
-            embeddings.append(unit(np.array(self.feature.batch(cuts))))
-            voice.forget_cuts()
-        centres = np.array([each.mean(0) for each in embeddings])
-        space = _fit_space(centres, embeddings, self.options.shrinkage)
+        parties = np.array_split(np.arange(len(voices)), math.ceil(len(voices) / _PARTY))
+        heard = [self._visits([voices[at] for at in party], number) for number, party in enumerate(parties)]
+        centres = np.concatenate([each.mean(1) for each in heard])
+        spread = [each - each.mean(1, keepdims=True) for each in heard]
+        within, places = _covariance(np.concatenate(spread)), _covariance(np.array([each.mean(0) for each in spread]))
+        nuisance = _PLACE_WEIGHT * places + _TOTAL_WEIGHT * (within + _covariance(centres - centres.mean(0)))
+        space = _fit_space(centres, within, self.options.shrinkage, self.options.compensation * nuisance)
         return space | {"cohort": _directions(centres, space)} if self.options.cohort else space
+
+    def _visits(self, party: Sequence[Voice], number: int) -> Array:
+        """(voices, places, width) embeddings."""
+        places = range(number * _PLACES, (number + 1) * _PLACES)
+        return unit(np.array([self.feature.batch(voice.cuts_in(places, seconds=_CLEAN_SECONDS)) for voice in party]))
 
     def enroll(self, voice: Voice) -> Arrays:
         clean_cuts = voice.cuts(seconds=_CLEAN_SECONDS, count=math.ceil(voice.clip.seconds / _CLEAN_SECONDS))
@@ -61,7 +69,8 @@ class Cosine(Classifier):
         if space := self.background:
             return space | {key: np.array([model[key] for model in models]) for key in ("directions", "cohort_scores")}
         centres = np.array([model["centre"] for model in models])
-        space = _fit_space(centres, [model["cuts"] for model in models[:_MOST_WHITENERS]], self.options.shrinkage)
+        spread = [model["cuts"] - model["cuts"].mean(0, dtype=float) for model in models[:_MOST_WHITENERS]]
+        space = _fit_space(centres, _covariance(np.concatenate(spread)), self.options.shrinkage)
         return space | _placed(centres, space)
 
     def score(self, probe: Probe, models: Arrays) -> Array:
@@ -75,11 +84,16 @@ class Cosine(Classifier):
         return first @ second.T - 0.5 * (_cohort_scores(first, space)[:, None] + _cohort_scores(second, space))
 
 
-def _fit_space(centres: Array, embeddings: Sequence[Array], shrinkage: float) -> Arrays:
-    """From the centres of speakers, and the embeddings of each."""
-    spread = np.concatenate([each - each.mean(0, dtype=float) for each in embeddings])
-    variances, axes = np.linalg.eigh(spread.T @ spread / len(spread))
-    shrunk = (1 - shrinkage) * variances / (variances.mean() + 1e-12) + shrinkage
+def _covariance(deviations: Array) -> Array:
+    rows = deviations.reshape(-1, deviations.shape[-1]).astype(float)
+    return rows.T @ rows / len(rows)
+
+
+def _fit_space(centres: Array, within: Array, shrinkage: float, nuisance: Array | float = 0) -> Arrays:
+    """From the centres of speakers, the covariance about them, and any other that is to be played down."""
+    scale = within.diagonal().mean() + 1e-12
+    variances, axes = np.linalg.eigh(((1 - shrinkage) * within + nuisance) / scale)
+    shrunk = variances + shrinkage
     # The mean of a few voices is nearly a voice itself, so only part of it is taken for what all share.
     return {"origin": centres.sum(0) / (len(centres) + 4), "whitening": (axes / np.sqrt(shrunk)).astype(np.float32)}
 

@@ -19,10 +19,11 @@ _RECOGNISED_SECONDS = (2.0, 12.0)  # the least that is tried, and the most
 
 # The separations under which two clusters are one person. Those of `_SURELY_ONE` are taken in turn.
 _SURELY_ONE = (-0.4, -0.2, -0.05)
-_ONE = 0.09
-_ONE_BY_NAME = 0.25
-# The log-likelihood ratio under which they are two all the same. A brief recording shows too little for a separation.
-_UNLIKE = 1.0
+_ONE = 0.11
+_ONE_IF_VOUCHED = 0.4  # by one name, or by their likeness: a clean voice can be split by what it says
+# Log-likelihood ratios. Only extreme ones count, since a poor line raises them for everyone who shares it.
+_LIKE = 8.0
+_UNLIKE = 1.0  # under which they stay two: a brief recording shows too little for a separation
 
 
 @dataclass
@@ -97,9 +98,10 @@ class Section:
         """For each pair of clusters: how far their separation exceeds one person's, and whether they must stay two."""
         voices, names = self._voices(), np.array([cluster.name or "" for cluster in self._clusters])
         anchored, alike = np.outer(names != "", names != ""), names == names[:, None]
-        excess = separation(voices, self._variance) - np.where(anchored & alike, _ONE_BY_NAME, threshold)
-        unlike = likeness(self._conversation.scorer, voices, voices) < _UNLIKE
-        return excess, np.where(anchored, ~alike, unlike) | np.eye(len(voices), dtype=bool)
+        ratios = likeness(self._conversation.scorer, voices, voices)
+        vouched = np.where(anchored, alike, ratios > _LIKE)
+        excess = separation(voices, self._variance) - np.where(vouched, _ONE_IF_VOUCHED, threshold)
+        return excess, np.where(anchored, ~alike, ratios < _UNLIKE) | np.eye(len(voices), dtype=bool)
 
     def _scraps(self) -> Array:
         """Which clusters never hold the floor."""

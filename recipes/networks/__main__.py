@@ -22,30 +22,28 @@ from recipes.networks.scene import SceneLoss, SceneNetwork
 from recipes.networks.scene_examples import SceneExamples
 from recipes.networks.sessions import read_sessions
 from recipes.networks.trainer import Stage, Trainer
-from recipes.networks.voice import WIDTH, MarginSoftmax, resnet, tdnn
-from recipes.networks.voice_examples import SPEEDS, Curriculum, VoiceExamples
+from recipes.networks.voice import HEADS, WIDTH, MarginSoftmax, VoiceNetwork
+from recipes.networks.voice_examples import ROOMS, SPEEDS, VoiceExamples
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
-NETWORKS: dict[str, Callable[[], nn.Module]] = {"voice": resnet, "noisy-voice": tdnn, "scene": SceneNetwork}
-CURRICULA = {
-    "voice": Curriculum(lengths=(16_384, 32_768, 32_768, 32_768), reverberant=1, lowest_snr_db=3),
-    "noisy-voice": Curriculum(lengths=(8192, 16_384), reverberant=0.4, lowest_snr_db=-7),
-}
+NETWORKS: dict[str, Callable[[], nn.Module]] = {"voice": VoiceNetwork, "scene": SceneNetwork}
 _SAVE_EVERY = 250  # steps
+_CENTRE_CUTS = 2  # of each session at each speed
 
 
 @torch.no_grad()
 def class_centres(network: nn.Module, examples: VoiceExamples) -> Tensor:
     """Where the network puts each class now, so that a stage needs only the network's weights to go on."""
-    rng, centres = np.random.default_rng(examples.seed), torch.zeros(examples.classes, WIDTH)
-    for speed in range(len(SPEEDS)):
+    network.eval()  # or batch norm takes away what a batch shares, such as its speed
+    rng, centres = np.random.default_rng(examples.seed), torch.zeros(examples.classes, HEADS, WIDTH)
+    for speed in list(range(len(SPEEDS))) * _CENTRE_CUTS:
         for start in range(0, len(examples.sessions), 32):
             sessions = examples.sessions[start : start + 32]
-            powers, labels = examples.batch(sessions, np.full(len(sessions), speed), 32_768, rng)
+            powers, labels = examples.batch(sessions, np.full(len(sessions), speed), ROOMS, rng)
             with torch.autocast("cpu", torch.bfloat16):
                 embeddings = network(torch.from_numpy(powers))
-            centres.index_add_(0, torch.from_numpy(labels), functional.normalize(embeddings.float()))
-    return centres
+            centres.index_add_(0, torch.from_numpy(labels[:, 0]), functional.normalize(embeddings.float(), dim=2))
+    return centres.transpose(0, 1).contiguous()
 
 
 def save(network: nn.Module, path: Path) -> None:
@@ -73,9 +71,9 @@ def main() -> None:
     if path.exists():
         network.load_state_dict(load_file(path))
     examples: VoiceExamples | SceneExamples
-    if name in CURRICULA:
+    if name == "voice":
         sessions = read_sessions(data, Path("build/recipes/sessions.safetensors"))
-        examples = VoiceExamples(sessions, data, CURRICULA[name], seed)
+        examples = VoiceExamples(sessions, data, seed)
         trainer = Trainer(network, MarginSoftmax(class_centres(network, examples)))
     else:
         examples = SceneExamples(data, seed)
@@ -92,7 +90,7 @@ def main() -> None:
     if not arguments.weights:
         network.load_state_dict(load_file(path))
         runnable = runtime.NETWORKS / f"{name}.onnx"
-        export_in_eight_bits(network, data, runnable) if name in CURRICULA else export(network, runnable)
+        export_in_eight_bits(network, data, runnable) if name == "voice" else export(network, runnable)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from earmark.audio.voice import Voice
 from earmark.plugins.networks.runtime import BANDS, mel_powers_of
 from recipes.data import Data
 
-_IN_EIGHT_BITS = re.compile("/spectral/|/temporal/|/attention.0/")  # the input's logs and the pooling need more
+_IN_EIGHT_BITS = re.compile("/(spectral|side|rooms|noise|attention.0|embedding.2)/")  # the logs and sums need more
 _RANGE_SPEAKERS = 24
 
 

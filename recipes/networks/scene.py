@@ -5,9 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from earmark.plugins.networks.runtime import BANDS
-from recipes.networks.layers import Convolution, Residual, fold_bands, two_views
+from recipes.networks.layers import Convolution, Residual, fifth_roots, fold_bands, two_views
 
 CHANNELS = 48
+_FOLDED = 16 * BANDS // 4
 
 
 class SceneNetwork(nn.Module):
@@ -17,14 +18,15 @@ class SceneNetwork(nn.Module):
             Convolution(2, 16, (5, 3), (2, 2)), nn.ReLU(), Convolution(16, 16, (3, 3), (2, 2)), nn.ReLU()
         )
         self.local = nn.Sequential(
-            Convolution(16 * BANDS // 4, CHANNELS), nn.ReLU(), Residual(CHANNELS, CHANNELS, (1, 3), (1, 3))
+            Convolution(_FOLDED, CHANNELS), nn.ReLU(), Residual(CHANNELS, CHANNELS, (1, 3), (1, 3))
         )
         self.whole = nn.Conv2d(2 * CHANNELS, CHANNELS, 1)
         self.verdict = nn.Sequential(Residual(CHANNELS, CHANNELS, (1, 3), (1, 3), 2), nn.Conv2d(CHANNELS, 2, 1))
 
     def forward(self, powers: Tensor) -> Tensor:
         """(batch, frames, BANDS) mel powers -> (batch, 2, steps): log odds of speech, SNR in tens of dB."""
-        maps = self.local(fold_bands(self.spectral(two_views(powers, long_term_spectrum=True))))
+        maps = self.spectral(two_views(fifth_roots(powers), long_term_spectrum=True))
+        maps = self.local(fold_bands(maps, _FOLDED))
         summary = torch.cat([maps.mean(3, keepdim=True), maps.amax(3, keepdim=True)], 1)
         return self.verdict.forward(maps + self.whole(summary))[:, :, 0]
 

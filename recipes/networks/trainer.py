@@ -13,6 +13,8 @@ from earmark.arrays import Array
 
 WEIGHT_DECAY = 0.1
 _WARM_UP_STEPS = 150
+# Batches differ in length and noise, which batch norm hides in training and cannot in use. So it stops learning here.
+_NORMS_FIXED_FROM = 0.5
 
 
 class Examples(Protocol):
@@ -35,6 +37,9 @@ class Trainer:
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.network, self.loss = network.to(self.device).train(), loss.to(self.device)
         self.average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.996), use_buffers=True)
+        self._norms = [each for each in network.modules() if isinstance(each, nn.BatchNorm2d)]
+        for norm in self._norms:
+            norm.momentum = 0.01
         named = [*network.named_parameters(), *loss.named_parameters()]
         kernels = [weights for name, weights in named if name.endswith("matrix")]
         others = [weights for name, weights in named if not name.endswith("matrix")]
@@ -47,6 +52,8 @@ class Trainer:
         """Train, yielding each step's loss."""
         step, began = 0, time.monotonic()
         while (done := max(step / stage.steps, (time.monotonic() - began) / 60 / stage.minutes)) < 1:
+            for norm in self._norms:
+                norm.train(done < _NORMS_FIXED_FROM)
             inputs, targets = (torch.from_numpy(array).to(self.device) for array in examples[step])
             with torch.autocast(self.device.type, torch.bfloat16):
                 loss = self.loss(self.network(inputs), targets)

@@ -1,70 +1,76 @@
-"""The voice networks: mel powers in, a speaker embedding out."""
-
-from collections.abc import Sequence
+"""The voice network: mel powers in, two speaker embeddings out."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from earmark.plugins.networks.runtime import BANDS
-from recipes.networks.layers import Convolution, Pair, Residual, fold_bands, two_views
+from recipes.networks.layers import Convolution, Pair, Residual, fifth_roots, fold_bands, two_views
+from recipes.networks.voice_examples import UNLABELLED
 
+HEADS = 2
 WIDTH = 192
 MARGIN = 0.2
 SCALE = 30
+_FOLDED, _SIDE, _POOLED = 128 * BANDS // 16, 192, 512  # channels: of the ResNet, the side path and each head
+_ROWS = 8  # of a head's attention; each weighs time for its own share of the channels
+_CENTRE_LENGTH = 2.0  # at which one example moves a centre by about a sixth
 
 
 class VoiceNetwork(nn.Module):
-    """`spectral` layers over bands and time, `temporal` ones that give 512 channels, then attentive pooling."""
+    """A ResNet that is not given the long-term spectrum, which is mostly the channel's, and two heads on it.
 
-    def __init__(
-        self, spectral: Sequence[nn.Module], temporal: Sequence[nn.Module], *, long_term_spectrum: bool
-    ) -> None:
+    The first is for rooms. The second is for short noisy clips, of which that spectrum is much of what there is to
+    hear, so it reaches that head alone by a side path.
+    """
+
+    def __init__(self) -> None:
         super().__init__()
-        self.long_term_spectrum = long_term_spectrum
-        self.spectral, self.temporal = nn.Sequential(*spectral), nn.Sequential(*temporal)
-        self.attention = nn.Sequential(Convolution(512, 64), nn.Tanh(), nn.Conv2d(64, 8, 1))
-        self.embedding = nn.Sequential(
-            nn.BatchNorm1d(1024),
-            nn.Dropout(0.1),
-            nn.Linear(1024, WIDTH, bias=False),
-            nn.BatchNorm1d(WIDTH, affine=False),
+        self.spectral = nn.Sequential(
+            *_narrowing(2, 32, (5, 5), (2, 2)),
+            *(*_narrowing(32, 32), *_blocks(32, 1)),
+            *(*_narrowing(32, 64, stride=(2, 2)), *_blocks(64, 3)),
+            *(*_narrowing(64, 128), *_blocks(128, 1)),
         )
+        self.side = nn.Sequential(*_narrowing(BANDS, _SIDE, (1, 5), (1, 4)), Residual(_SIDE, _SIDE, (1, 3), (1, 1)))
+        self.rooms = nn.Sequential(Convolution(_FOLDED, _POOLED), nn.ReLU())
+        self.noise = nn.Sequential(Convolution(_FOLDED + _SIDE, _POOLED), nn.ReLU())
+        self.pooling = Pooling()
 
     def forward(self, powers: Tensor) -> Tensor:
-        """(batch, frames, BANDS) mel powers -> (batch, WIDTH)."""
-        maps = self.spectral(
-            two_views(powers, long_term_spectrum=self.long_term_spectrum)
-        )  # (batch, maps, bands, steps)
-        maps = self.temporal(fold_bands(maps))
-        # Each of eight heads weighs time for its own share of the channels.
-        weights = self.attention(maps).permute(0, 3, 1, 2).float().softmax(1)  # (batch, steps, 8, 1)
-        values = maps.permute(0, 3, 1, 2).reshape(powers.shape[0], -1, 8, 64).float()
-        mean = (weights * values).sum(1)
-        deviation = ((weights * values * values).sum(1) - mean * mean).clamp(min=1e-4).sqrt()
-        return self.embedding.forward(torch.cat([mean, deviation], 1).flatten(1))
+        """(batch, frames, BANDS) mel powers -> (batch, HEADS, WIDTH)."""
+        roots = fifth_roots(powers)
+        maps = fold_bands(self.spectral(two_views(roots, long_term_spectrum=False)), _FOLDED)
+        spectrum = self.side(2 * (roots[:, :, None] - 1))
+        return self.pooling.forward(torch.cat([self.rooms(maps), self.noise(torch.cat([maps, spectrum], 1))], 1))
 
 
-def tdnn() -> VoiceNetwork:
-    """For short noisy clips, of which the long-term spectrum is much of what there is to hear."""
-    spectral = [*_narrowing(2, 32, (5, 5), (2, 2)), *_narrowing(32, 32), *_blocks(32, 2), *_narrowing(32, 64)]
-    delays = [Residual(256, 256, (1, 3), (1, 1), gap) for gap in (1, 2, 3)]
-    return VoiceNetwork(
-        spectral,
-        [Convolution(64 * BANDS // 8, 256), nn.ReLU(), *delays, Convolution(256, 512), nn.ReLU()],
-        long_term_spectrum=True,
-    )
+class Pooling(nn.Module):
+    """Attentive statistics pooling (Okabe et al., 2018). The heads are groups of channels, and share nothing here."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.attention = nn.Sequential(
+            Convolution(HEADS * _POOLED, HEADS * 64, groups=HEADS),
+            nn.Tanh(),
+            nn.Conv2d(HEADS * 64, HEADS * _ROWS, 1, groups=HEADS),
+        )
+        self.embedding = nn.Sequential(
+            nn.BatchNorm2d(HEADS * 2 * _POOLED),
+            nn.Dropout(0.1),
+            nn.Conv2d(HEADS * 2 * _POOLED, HEADS * WIDTH, 1, groups=HEADS, bias=False),
+            nn.BatchNorm2d(HEADS * WIDTH, affine=False),
+        )
 
-def resnet() -> VoiceNetwork:
-    """For rooms: it is not given the long-term spectrum, which is mostly the channel's."""
-    spectral = [
-        *_narrowing(2, 32, (5, 5), (2, 2)),
-        *(*_narrowing(32, 32), *_blocks(32, 1)),
-        *(*_narrowing(32, 64, stride=(2, 2)), *_blocks(64, 3)),
-        *(*_narrowing(64, 128), *_blocks(128, 1)),
-    ]
-    return VoiceNetwork(spectral, [Convolution(128 * BANDS // 16, 512), nn.ReLU()], long_term_spectrum=False)
+    def forward(self, maps: Tensor) -> Tensor:
+        """(batch, HEADS * _POOLED, 1, steps) -> (batch, HEADS, WIDTH)."""
+        batch = maps.shape[0]
+        weights = self.attention(maps).permute(0, 3, 1, 2).float().softmax(1)  # (batch, steps, rows, 1)
+        values = maps.permute(0, 3, 1, 2).reshape(batch, -1, HEADS * _ROWS, _POOLED // _ROWS).float()
+        mean = (weighted := weights * values).sum(1)
+        deviation = ((weighted * values).sum(1) - mean * mean).clamp(min=1e-4).sqrt()
+        statistics = torch.cat([mean, deviation], 2).reshape(batch, -1, 1, 1)
+        return self.embedding.forward(statistics).reshape(batch, HEADS, WIDTH)
 
 
 def _narrowing(inputs: int, outputs: int, kernel: Pair = (3, 3), stride: Pair = (2, 1)) -> list[nn.Module]:
@@ -76,13 +82,20 @@ def _blocks(maps: int, count: int) -> list[nn.Module]:
 
 
 class MarginSoftmax(nn.Module):
-    """Additive-margin softmax (Wang et al., 2018) over `centres`, one for each class."""
+    """Additive-margin softmax (Wang et al., 2018) over (HEADS, classes, WIDTH) `centres`."""
 
     def __init__(self, centres: Tensor) -> None:
         super().__init__()
-        self.centres = nn.Parameter(0.7 * functional.normalize(centres))
+        self.centres = nn.ParameterList(_CENTRE_LENGTH * functional.normalize(each) for each in centres)
 
     def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:
-        cosines = (functional.normalize(embeddings.float()) @ functional.normalize(self.centres).T).float()
-        penalty = torch.zeros_like(cosines).scatter_(1, labels[:, None], MARGIN)
-        return functional.cross_entropy(SCALE * (cosines - penalty), labels)
+        """`labels` is (batch, HEADS). A head learns nothing from an example that is `UNLABELLED` for it."""
+        losses = map(_margin_loss, embeddings.unbind(1), self.centres, labels.unbind(1))
+        return torch.stack(list(losses)).mean()
+
+
+def _margin_loss(embeddings: Tensor, centres: Tensor, labels: Tensor) -> Tensor:
+    known = (labels != UNLABELLED).nonzero()[:, 0]
+    cosines = (functional.normalize(embeddings[known].float()) @ functional.normalize(centres).T).float()
+    logits = SCALE * cosines.scatter_add(1, labels[known, None], cosines.new_full((len(known), 1), -MARGIN))
+    return functional.cross_entropy(logits, labels[known], reduction="sum") / len(labels)

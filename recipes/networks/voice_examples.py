@@ -16,26 +16,31 @@ from recipes.networks.sessions import Session
 from recipes.networks.surroundings import Surroundings
 
 SPEEDS = (0.84, 0.92, 1.0, 1.09, 1.19)  # each makes a new speaker of an old one
-_BATCH_AT_ONE_SECOND = 128
+UNLABELLED = -1
+_BATCH_AT_ONE_SECOND = 120
 _RENEW_EVERY = 500  # steps
 
 
 @dataclass(frozen=True)
-class Curriculum:
-    """What a network is trained for."""
+class Lesson:
+    """What one batch is like."""
 
-    lengths: tuple[int, ...]
-    """Of the cuts, in samples; batches take them in turn."""
+    length: int
+    """Of the cuts, in samples."""
     reverberant: float
-    """The share of cuts that are put in a room. Dry ones teach the speaker's own microphone."""
+    """The share of cuts that are put in a room."""
     lowest_snr_db: float
 
 
-class VoiceExamples:
-    """`examples[step]` is that step's batch: mel powers (rows, frames, bands) and class numbers."""
+ROOMS = Lesson(32_768, reverberant=1, lowest_snr_db=3)
+CURRICULUM = (ROOMS, Lesson(16_384, 0.45, lowest_snr_db=-7), ROOMS, Lesson(8192, 0.35, lowest_snr_db=-7))
 
-    def __init__(self, sessions: Sequence[Session], data: Data, curriculum: Curriculum, seed: int) -> None:
-        self.sessions, self.data, self.curriculum, self.seed = sessions, data, curriculum, seed
+
+class VoiceExamples:
+    """`examples[step]` is that step's batch: mel powers (rows, frames, bands) and a class number for each head."""
+
+    def __init__(self, sessions: Sequence[Session], data: Data, seed: int) -> None:
+        self.sessions, self.data, self.seed = sessions, data, seed
         speakers = np.array([session.speaker for session in sessions])
         self.classes = (speakers.max() + 1) * len(SPEEDS)
         # Between equal shares, which repeat the briefest voices, and shares by length, which hide them. Speakers
@@ -48,23 +53,30 @@ class VoiceExamples:
 
     def _renewed(self, era: int) -> Surroundings:
         self._era, voices = era, [session.speech for session in self.sessions]
-        return Surroundings(np.random.default_rng([self.seed, era, 1]), self.data, voices, self.curriculum.lengths)
+        lengths = [lesson.length for lesson in CURRICULUM]
+        return Surroundings(np.random.default_rng([self.seed, era, 1]), self.data, voices, lengths)
 
     def __getitem__(self, step: int) -> tuple[Array, Array]:
         if step // _RENEW_EVERY != self._era:
             self._surroundings = self._renewed(step // _RENEW_EVERY)
-        rng = np.random.default_rng([self.seed, step])
-        length = self.curriculum.lengths[step % len(self.curriculum.lengths)]
-        rows = int(_BATCH_AT_ONE_SECOND * (16_384 / length) ** 0.8) // 8 * 8
+        rng, lesson = np.random.default_rng([self.seed, step]), CURRICULUM[step % len(CURRICULUM)]
+        rows = int(_BATCH_AT_ONE_SECOND * (16_384 / lesson.length) ** 0.7) // 8 * 8
         sessions = [self.sessions[at] for at in rng.choice(len(self.sessions), rows, p=self._shares)]
-        return self.batch(sessions, rng.integers(len(SPEEDS), size=rows), length, rng)
+        return self.batch(sessions, rng.integers(len(SPEEDS), size=rows), lesson, rng)
 
-    def batch(self, sessions: Sequence[Session], speeds: Array, length: int, rng: Generator) -> tuple[Array, Array]:
-        """A cut of each session, at the speed of that number."""
-        powers = [self._example(each, SPEEDS[at], length, rng) for each, at in zip(sessions, speeds, strict=True)]
-        return np.stack(powers), np.array([session.speaker for session in sessions]) * len(SPEEDS) + speeds
+    def batch(self, sessions: Sequence[Session], speeds: Array, lesson: Lesson, rng: Generator) -> tuple[Array, Array]:
+        """A cut of each session, at the speed of that number.
 
-    def _example(self, session: Session, speed: float, length: int, rng: Generator) -> Array:
+        Dry cuts teach the speaker's own microphone, so the head for rooms does not learn from them.
+        """
+        in_rooms = rng.random(len(sessions)) < lesson.reverberant
+        rows = zip(sessions, speeds, in_rooms, strict=True)
+        powers = [self._example(session, SPEEDS[speed], in_room, lesson, rng) for session, speed, in_room in rows]
+        classes = np.array([session.speaker for session in sessions]) * len(SPEEDS) + speeds
+        return np.stack(powers), np.column_stack([np.where(in_rooms, classes, UNLABELLED), classes])
+
+    def _example(self, session: Session, speed: float, in_room: bool, lesson: Lesson, rng: Generator) -> Array:
+        length = lesson.length
         coded = rng.random() < 0.13
         span = fft.next_fast_len(round(length * speed * 0.995))
         speech = session.coded if coded else session.speech
@@ -75,9 +87,9 @@ class VoiceExamples:
         # The bins of `span` samples, read as those of `length` samples, are the same sound at another speed.
         bins, voice = fft.rfft(cut)[: length // 2 + 1], np.zeros(length // 2 + 1, np.complex64)
         voice[: len(bins)] = bins
-        reverberant = rng.random() < self.curriculum.reverberant * (0.3 if coded else 1)
+        reverberant = in_room and (not coded or rng.random() < 0.3)
         noisy = rng.random() < (0.6 if coded else 0.78)
-        snr_db = self.curriculum.lowest_snr_db + 39 * rng.random(2).min() if noisy else np.inf
+        snr_db = lesson.lowest_snr_db + 39 * rng.random(2).min() if noisy else np.inf
         samples = self._surroundings.hear(voice, rng, reverberant=reverberant, snr_db=snr_db)
         return _processed(mel_powers(power_spectrum(samples)), rng)
 
