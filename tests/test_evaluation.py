@@ -82,7 +82,9 @@ def test_every_figure_is_what_identify_gives_on_the_same_clips(gallery, hard_cli
     for k, estimate in ((1, overall.fusion.rank_1), (2, overall.fusion.rank_k)):
         assert estimate.value == share(lambda name, r, k=k: name in dict(r.candidates[:k]))
         assert system.match_curves.fusion[k - 1] == pytest.approx(estimate.value)
-    assert overall.members["voice"].rank_1.value == share(lambda name, r: r.votes["voice"].best == name)
+    for member in "voice", "noisy":  # `identify` may leave either out, and `evaluate` never does
+        voted = [r.votes[member].best == name for name, r in known if r.votes[member].best or not r.candidates]
+        assert sum(voted) <= round(overall.members[member].rank_1.value * len(known)) <= len(known) - voted.count(False)
     assert overall.members["gfcc"].rank_1.value > 0.4  # measured, though the rules do not run it
     with_speech = [(name, result) for name, result in known if result.gate]
     assert overall.gate.value == share(lambda name, r: r.gate[genders[name]] > 0.5, with_speech)
@@ -165,8 +167,8 @@ def test_a_comparison_is_of_two_systems_as_each_is_alone(gallery, hard_clips, tm
 
 def test_other_rules_are_compared_as_if_the_gallery_had_been_opened_with_them(gallery, hard_clips, tmp_path):
     (tmp_path / "only.toml").write_text(
-        'members = ["voice"]\nsnr_db.any = [0, 0, 1, 1]\nseconds.any = [0, 0, 1, 1]\nweight.none = [0, 0, 0.02]\n'
-        'rules.any.any.voice = "none"'
+        'members = ["voice", "noisy"]\nsnr_db.any = [0, 0, 1, 1]\nseconds.any = [0, 0, 1, 1]\n'
+        'weight.none = [0, 0, 0.02]\nrules.any.any = { voice = "none", noisy = "none" }'
     )
     both = evaluate(gallery, hard_clips, against_rules=tmp_path)
     with earmark.Gallery.open(gallery.path, tmp_path) as swapped:

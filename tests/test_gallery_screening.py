@@ -47,6 +47,12 @@ def test_two_voices_are_refused(gallery):
     assert gallery.speakers == list(NAMES)
 
 
+def test_one_person_who_repeats_two_phrases_is_not_two_voices(gallery):
+    phrases = speech("john", "other")[:40_000].reshape(2, -1)
+    with collected_warnings():  # it may have doubts
+        assert gallery.enroll("john", np.tile(phrases.ravel(), 5), RATE).left_out == ()
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_the_same_person_elsewhere_and_in_short_phrases_is_accepted(gallery, name):
     rng, later = np.random.default_rng(0), speech(name, "other")

@@ -119,7 +119,7 @@ def test_voices_are_told_apart_whatever_they_all_share(speakers, shared):
     room, voices, noise = (rng.standard_normal((rows, 64)) for rows in (1, speakers, len(truth)))
     starts = np.arange(len(truth)) * 6400
     cells = Cells(starts, starts + 6400, shared * room + 0.5 * voices[truth] + noise, np.ones(len(truth)))
-    all_alike = SimpleNamespace(log_ratios=lambda first, second, *_: np.full((len(first), len(second)), 9))
+    all_alike = SimpleNamespace(log_ratios=lambda first, second, *_: np.full((len(first), len(second)), 5))
     section = Section(earmark.Conversation(iter(()), all_alike), np.zeros(cells.ends[-1]), cells, 64, [])
     found = sorted((turn[0], number) for number, each in enumerate(section.clustered(0)) for turn in each.turns)
     assert len({number for _, number in found}) == speakers

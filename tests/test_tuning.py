@@ -9,6 +9,7 @@ from conftest import recording, speech
 
 import earmark
 from earmark import tuning
+from earmark.arrays import unit
 from earmark.audio import acoustics
 from earmark.cli.demo import NAMES
 from earmark.config.setup import preset_text
@@ -112,8 +113,14 @@ def test_a_site_is_adapted_to_and_the_adaptation_travels_with_the_rules(gallery,
         return np.array([observe(earmark.Clip(each)).scores[:2, own] for own, its in enumerate(clips) for each in its])
 
     with earmark.Gallery.open(gallery.path, tmp_path / "site") as on_site:
-        adapted = own_scores(on_site)
-    assert (adapted - own_scores(gallery)).mean() > 0.01
+        adapted, ensemble = own_scores(on_site), on_site.ensemble()
+    at_home = [cut for name in NAMES for cut in earmark.Voice(speech(name, "enrol")).cuts(seconds=2, count=6)]
+    in_hall = [earmark.Clip(acoustics.convolved(cut.samples, response)) for cut in at_home]
+    for member, offset in ensemble.adaptation.channel_offsets.items():
+        moved = np.subtract(*(np.mean(member.plugin.feature.batch(cuts), 0) for cuts in (in_hall, at_home)))
+        assert unit(moved) @ unit(offset) > 0.5
+    assert len(ensemble.adaptation.channel_offsets) == 2
+    assert adapted != pytest.approx(own_scores(gallery), abs=1e-3)
     reconfigure(gallery, 'extends = "default"\nrules = "./site"')
     text = (tmp_path / "site/adaptation.json").read_text()
     shutil.rmtree(tmp_path / "site")

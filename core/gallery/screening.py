@@ -23,6 +23,7 @@ _FALSE_TWINS = 0.02
 _SHORTLIST = 5
 _SECOND_VOICE_SECONDS = 3.0
 _SECOND_VOICE_SHARE = 0.25  # less does little to a model, and is often one person's laugh or aside
+_TURN_PIECES = 1.6  # the least in a conversation, on average
 # Of the contrast between two parts. The recordings of single calibration speakers, on several days too, reach 1.0.
 _TWO_VOICES, _PERHAPS_TWO = 1.1, 0.7
 _PER_LOG_RATIO = 1 / 8
@@ -46,11 +47,15 @@ class Split(NamedTuple):
 
     contrast: float
     """Their separation, less a little for their log-likelihood ratio. Either alone mistakes more single voices."""
-    smaller_share: float
+    log_ratio: float
+    could_be_talkers: bool
+    """Whether each has its share, in turns that are longer than the phrases which one person may repeat."""
 
     @property
     def is_two_voices(self) -> bool:
-        return self.contrast > _TWO_VOICES and self.smaller_share >= _SECOND_VOICE_SHARE
+        """The ratio must say so by itself too, since a few pieces can have a large separation by chance."""
+        unlike = self.log_ratio < -log_ratio_threshold(2 * _FALSE_REFUSALS)
+        return self.could_be_talkers and unlike and self.contrast > _TWO_VOICES
 
     @property
     def may_be_two_voices(self) -> bool:
@@ -60,11 +65,14 @@ class Split(NamedTuple):
 def split(scorer: PairScorer, pieces: Sequence[Voiceprint]) -> Split:
     """Of one recording's pieces."""
     if (first := _halves(pieces)) is None:
-        return Split(-np.inf, 0.0)
+        return Split(-np.inf, np.inf, could_be_talkers=False)
     parts, vectors = [pooled(list(compress(pieces, side))) for side in (first, ~first)], stacked(pieces)[0]
     scatter = np.square(vectors - np.where(first[:, None], parts[0].embedding, parts[1].embedding)).sum()
     apart = separation(parts, scatter / (len(pieces) - 2))[0, 1]
-    return Split(apart - _PER_LOG_RATIO * log_ratio(scorer, *parts), min(first.mean(), 1 - first.mean()))
+    ratio = log_ratio(scorer, *parts)
+    share, turns = min(first.mean(), 1 - first.mean()), 1 + np.count_nonzero(np.diff(first))
+    could_be_talkers = share >= _SECOND_VOICE_SHARE and len(pieces) >= _TURN_PIECES * turns
+    return Split(apart - _PER_LOG_RATIO * ratio, ratio, bool(could_be_talkers))
 
 
 def is_doubtful(scorer: PairScorer, voice: Voiceprint, known: Voiceprint, offered: int) -> bool:

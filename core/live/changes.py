@@ -63,12 +63,15 @@ def _voice_change(scorer: VoiceScorer, speech: Sequence[Step], powers: Array) ->
     if (cuts := len(ends) - straddling - 1) < 1:
         return None
     embeddings = np.array([speech[end - 1].embedding for end in ends])
-    before, after = unit(embeddings.cumsum(0)[:cuts]), unit(embeddings[::-1].cumsum(0)[::-1][-cuts:])
-    lengths = np.array(ends[:cuts])
-    ratios = scorer.log_ratios(before, after, lengths * STEP_SECONDS, (len(speech) - lengths) * STEP_SECONDS).diagonal()
-    if ratios.min() > _WORTH_A_LOOK:
+    counts = np.arange(1, cuts + 1)
+    before = embeddings.cumsum(0)[:cuts] / counts[:, None]
+    after = embeddings[::-1].cumsum(0)[::-1][-cuts:] / counts[::-1, None]
+    steps = _WINDOW + CHECK_EVERY * (counts - 1)  # behind each mean
+    best = int((np.square(before - after).sum(1) / (1 / steps + 1 / steps[::-1])).argmax())  # Ward's criterion
+    seconds = STEP_SECONDS * np.array([[ends[best]], [len(speech) - ends[best]]])
+    if scorer.log_ratios(unit(before[[best]]), unit(after[[best]]), *seconds).item() > _WORTH_A_LOOK:
         return None
-    near = ends[ratios.argmin()] - _REACH
+    near = ends[best] - _REACH
     return near + int(powers[near : near + 2 * _REACH + 1].argmin())
 
 

@@ -27,7 +27,7 @@ _ONSET = 2  # of speech in a row, which a click is not
 _GUESSES = (5, 10, 20, 40, 80)  # doubling, so that all of them cost less than two answers
 _LONGEST = 150
 # The log-likelihood ratios under which a change of speaker is taken.
-_CHANGED = -2.0
+_CHANGED = -3.0
 _CHANGED_AT_END = -1.0  # when no more evidence will come
 _CHANGED_IF_DISOWNED = 2.0
 _DISOWNED = 0.1  # the probability that one side alone gives to the name of the whole or of the other
