@@ -24,7 +24,7 @@ from earmark.gallery.resident import Resident
 from earmark.gallery.takes import read_takes
 from earmark.gallery.vetting import Vetting
 from earmark.plugin.registry import default_registry
-from earmark.scoring.voiceprints import log_ratio
+from earmark.scoring.voiceprints import Voiceprint, log_ratio
 
 Tally = defaultdict[str, list[bool]]
 
@@ -78,8 +78,13 @@ def screen(home: Household, folder: Path, refused: Tally, doubted: Tally) -> Non
                 refused[case].append(True)
 
 
-def compare(home: Household, ratios: defaultdict[tuple[int, str], list[float]]) -> None:
+def compare(home: Household, answers: defaultdict[tuple[int, str], list[list[bool]]]) -> None:
     scorer = pair_scorer(default_registry())
+
+    def same(first: Voiceprint, second: Voiceprint) -> list[bool]:
+        ratio, shorter = log_ratio(scorer, first, second), min(first.seconds, second.seconds)
+        return [ratio > threshold(rate, shorter) for rate in (0.01, 0.05)]
+
     for seconds in (1, 3, 15):
         voices = {}
         for person in home.people:
@@ -89,24 +94,24 @@ def compare(home: Household, ratios: defaultdict[tuple[int, str], list[float]]) 
             except AudioError:
                 continue  # an excerpt fell into a pause
         for first, second in permutations(voices.values(), 2):
-            ratios[seconds, "two people, one room"].append(log_ratio(scorer, first[0], second[1]))
+            answers[seconds, "two people, one room"].append(same(first[0], second[1]))
         for first, same_room, other_room in voices.values():
-            ratios[seconds, "one person, one room"].append(log_ratio(scorer, first, same_room))
-            ratios[seconds, "one person, two rooms"].append(log_ratio(scorer, first, other_room))
+            answers[seconds, "one person, one room"].append(same(first, same_room))
+            answers[seconds, "one person, two rooms"].append(same(first, other_room))
 
 
 def main() -> None:
-    refused, doubted, ratios = Tally(list), Tally(list), defaultdict[tuple[int, str], list[float]](list)
+    refused, doubted, answers = Tally(list), Tally(list), defaultdict[tuple[int, str], list[list[bool]]](list)
     for home in households(options(__doc__).parse_args(), 8):
         with tempfile.TemporaryDirectory() as folder, collected_warnings():
             screen(home, Path(folder), refused, doubted)
-        compare(home, ratios)
+        compare(home, answers)
     print("| Offered | Cases | Refused | Kept with a warning |\n|---|---|---|---|")
     for case in sorted(refused):
         print(f"| {case} | {len(refused[case])} | {np.mean(refused[case]):.1%} | {np.mean(doubted[case] or [0]):.1%} |")
     print("\n| `compare` | Seconds | Pairs | Same at 1% | Same at 5% |\n|---|---|---|---|---|")
-    for (seconds, pair), found in sorted(ratios.items(), key=lambda item: item[0][::-1]):
-        shares = (f"{np.mean(np.array(found) > threshold(rate)):.1%}" for rate in (0.01, 0.05))
+    for (seconds, pair), found in sorted(answers.items(), key=lambda item: item[0][::-1]):
+        shares = (f"{share:.1%}" for share in np.mean(found, 0))
         print(f"| {pair} | {seconds} | {len(found)} | {' | '.join(shares)} |")
 
 

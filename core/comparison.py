@@ -19,9 +19,9 @@ from earmark.scoring.voice_activity import Speech, find_speech
 from earmark.scoring.voiceprints import Voiceprint, log_ratio, pooled
 
 _PIECE_SECONDS = 8.0  # the longest clips of the calibration trials
-# People who share a room, a language and an age are more alike than the ratios allow. This much makes up for it in
-# the households of the calibration speakers.
-_CAUTION = 0.7
+# People who share a room, a language and an age are more alike than the ratios allow, and more speech does not average
+# that out. (seconds of the shorter recording, log ratios): enough for each corpus of the calibration speakers.
+_CAUTION = (3.0, 15.0), (0.7, 1.2)
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,12 @@ def compare(
         raise ConfigError(f"false_accept_rate must be from 0 to 1, such as 0.01 for 1%, not {false_accept_rate!r}")
     voices = voiceprint(first, sample_rate, "the first audio"), voiceprint(second, sample_rate, "the second audio")
     ratio = log_ratio(pair_scorer(default_registry()), *voices)
-    return Comparison(ratio > threshold(false_accept_rate), float(sigmoid(ratio)), ratio)
+    same = ratio > threshold(false_accept_rate, min(voice.seconds for voice in voices))
+    return Comparison(same, float(sigmoid(ratio)), ratio)
 
 
-def threshold(false_accept_rate: float) -> float:
-    return log_ratio_threshold(false_accept_rate) + _CAUTION
+def threshold(false_accept_rate: float, seconds: float) -> float:
+    return log_ratio_threshold(false_accept_rate) + float(np.interp(seconds, *_CAUTION))
 
 
 class Embedding(np.ndarray[Any, np.dtype[np.float32]]):

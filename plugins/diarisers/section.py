@@ -19,7 +19,7 @@ _RECOGNISED_SECONDS = (2.0, 12.0)  # the least that is tried, and the most
 
 # The separations under which two clusters are one person. Those of `_SURELY_ONE` are taken in turn.
 _SURELY_ONE = (-0.4, -0.2, -0.05)
-_ONE = 0.11
+_ONE = 0.06  # low, since a guest who is merged with a member gets their name
 _ONE_IF_VOUCHED = 0.4  # by one name, or by their likeness: a clean voice can be split by what it says
 # Log-likelihood ratios. Only extreme ones count, since a poor line raises them for everyone who shares it.
 _LIKE = 8.0
