@@ -22,6 +22,7 @@ from earmark.audio.flac import to_flac
 from earmark.audio.spectrum import SAMPLE_RATE, to_samples
 from earmark.errors import collected_warnings
 from earmark.gallery.database import Kind
+from earmark.gallery.sealing import seal, unseal
 
 Tally = defaultdict[tuple[str, str, bool], list[bool]]
 
@@ -77,14 +78,20 @@ def live(home: Household, gallery: Gallery, clips: int) -> Iterator[bool]:
 
 
 def crowded(template: Gallery, path: Path, size: int) -> Path:
-    """Copies of the template's first person, with a token of audio each: only their models are read."""
+    """Copies of the template's first person, with a token of audio each: only their models are read.
+
+    Each is moved to a voice of its own, since thousands of equal scores sort ten times as slowly as real ones.
+    """
+    rng = np.random.default_rng(0)
     with Gallery.open(shutil.copy(template.path, path)) as gallery, (database := gallery.database).change():
-        models, flac = database.cached_of(1), to_flac(np.zeros(160, np.int16))
+        models, flac = unseal(database.cached_of(1).items()), to_flac(np.zeros(160, np.int16))
         for number in range(len(database.speakers()), size):
             speaker = database.add_speaker(f"copy {number}")
             database.add_recording(speaker, f"{number:032x}"[::-1], 20, flac, Kind.ENROLMENT)
             for key, arrays in models.items():
-                database.cache(key, speaker, arrays, shared=False)
+                if "directions" in arrays:
+                    arrays["directions"] = rng.permutation(arrays["directions"])
+                database.cache(key, speaker, seal(arrays), shared=False)
     return path
 
 
