@@ -43,7 +43,7 @@ class Comparison:
 def compare(
     first: Audio, second: Audio, sample_rate: float | None = None, *, false_accept_rate: float = FALSE_ACCEPT_RATE
 ) -> Comparison:
-    """Whether one person speaks in both. At most `false_accept_rate` of the pairs of two people are called the same."""
+    """Whether one person speaks in both. It is set to call `false_accept_rate` of the pairs of two people the same."""
     if isinstance(false_accept_rate, bool) or not (isinstance(false_accept_rate, Real) and 0 <= false_accept_rate <= 1):
         raise ConfigError(f"false_accept_rate must be from 0 to 1, such as 0.01 for 1%, not {false_accept_rate!r}")
     voices = voiceprint(first, sample_rate, "the first audio"), voiceprint(second, sample_rate, "the second audio")
