@@ -41,9 +41,10 @@ def test_the_odd_one_among_a_new_persons_recordings_is_left_out(run, tmp_path):
     assert [each.source for each in Gallery.open(tmp_path / "g").recordings("john")] == list(map(str, files[1:]))
 
 
-def test_two_voices_are_refused(gallery):
+@pytest.mark.parametrize("repeats", [1, 12])
+def test_two_voices_are_refused(gallery, repeats):
     with pytest.raises(EnrolmentError, match="more than one voice"):
-        gallery.enroll("both", conversation(), RATE)
+        gallery.enroll("both", np.tile(conversation(), repeats), RATE)
     assert gallery.speakers == list(NAMES)
 
 

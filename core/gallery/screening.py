@@ -71,8 +71,8 @@ def split(scorer: PairScorer, pieces: Sequence[Voiceprint]) -> Split:
     apart = separation(parts, scatter / (len(pieces) - 2))[0, 1]
     ratio = log_ratio(scorer, *parts)
     share, turns = min(first.mean(), 1 - first.mean()), 1 + np.count_nonzero(np.diff(first))
-    could_be_talkers = share >= _SECOND_VOICE_SHARE and len(pieces) >= _TURN_PIECES * turns
-    return Split(apart - _PER_LOG_RATIO * ratio, ratio, bool(could_be_talkers))
+    hold_the_floor = len(pieces) >= min(_TURN_PIECES * turns, MOST_PIECES)  # a long recording's are not successive
+    return Split(apart - _PER_LOG_RATIO * ratio, ratio, bool(hold_the_floor and share >= _SECOND_VOICE_SHARE))
 
 
 def is_doubtful(scorer: PairScorer, voice: Voiceprint, known: Voiceprint, offered: int) -> bool:
