@@ -1,7 +1,6 @@
 """Speakers' names: when two are the same, and how one is written where text could turn into code."""
 
 import unicodedata
-from collections.abc import Iterable
 
 from earmark import limits
 from earmark.errors import GalleryError
@@ -27,14 +26,9 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", visible).casefold()).split())
 
 
-def lookalike(name: str, names: Iterable[str]) -> str | None:
-    """The one of `names` that differs from this only by accents and punctuation besides, and so may be meant."""
-
-    def letters(text: str) -> str:
-        return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name_key(text))))
-
-    wanted = letters(name)
-    return next((each for each in names if letters(each) == wanted), None) if wanted else None
+def bare_letters(name: str) -> str:
+    """`name_key` without accents and punctuation. Names that share this may be one person's, mistyped."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name_key(name))))
 
 
 def to_cell(text: str) -> str:

@@ -17,6 +17,7 @@ from sklearn.utils import compute_sample_weight
 
 import earmark
 from earmark.audio import acoustics
+from earmark.audio.entrance import read
 from earmark.cli.demo import NAMES
 from earmark.evaluation import evaluate
 from earmark.evaluation.plan import Condition, Plan
@@ -82,9 +83,14 @@ def test_every_figure_is_what_identify_gives_on_the_same_clips(gallery, hard_cli
     for k, estimate in ((1, overall.fusion.rank_1), (2, overall.fusion.rank_k)):
         assert estimate.value == share(lambda name, r, k=k: name in dict(r.candidates[:k]))
         assert system.match_curves.fusion[k - 1] == pytest.approx(estimate.value)
-    for member in "voice", "noisy":  # `identify` may leave either out, and `evaluate` never does
-        voted = [r.votes[member].best == name for name, r in known if r.votes[member].best or not r.candidates]
-        assert sum(voted) <= round(overall.members[member].rank_1.value * len(known)) <= len(known) - voted.count(False)
+    identifier = gallery.identifier()  # `identify` may leave a member out, and `evaluate` never does
+    in_full = [
+        (file.parent.name, identifier.decide(identifier.observe(earmark.Clip(read(file)), every_member=True)))
+        for file in hard_clips.glob("*/*")
+        if file.parent.name != "visitor"
+    ]
+    for member in "voice", "noisy":
+        assert overall.members[member].rank_1.value == share(lambda name, r, m=member: r.votes[m].best == name, in_full)
     assert overall.members["gfcc"].rank_1.value > 0.4  # measured, though the rules do not run it
     with_speech = [(name, result) for name, result in known if result.gate]
     assert overall.gate.value == share(lambda name, r: r.gate[genders[name]] > 0.5, with_speech)

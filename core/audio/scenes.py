@@ -51,9 +51,8 @@ class Scene:
             return acoustics.mix(speech, self._noise(speech, rng), snr_db)
         if self.name not in ("room", "telephone", "narrowband"):
             return speech
-        padded = np.pad(
-            speech, (0, scipy.fft.next_fast_len(length + 9600, real=True) - length)
-        )  # so that no tail wraps
+        size = scipy.fft.next_fast_len(length + 9600, real=True)  # so that no tail wraps
+        padded = np.pad(speech, (0, size - length))
         if self.name == "room":
             response = scipy.fft.rfft(acoustics.random_room(rng), len(padded))
         elif self.name == "narrowband":

@@ -119,7 +119,7 @@ class Identifier:
         probabilities = posteriors(log_ratios) if self.ensemble.open_set.any() else 0.5 * softmax(scores.mean(0))
         probabilities[ranking] = heard.presence * np.minimum.accumulate(probabilities[ranking])
         conditions = Conditions(heard.snr_db, heard.seconds, noise)
-        weights = self.weighting.shown(weights)
+        weights = self.weighting.shown(weights, fused)
         return Verdict(conditions, weights, shares, ratios, log_ratios, eligible, ranking, probabilities)
 
     def member_ratios(self, heard: Observation, speakers: Array | slice = _EVERYONE) -> Array:

@@ -14,6 +14,7 @@ from earmark.scoring.pairs import USUAL_SNR_DB, PairScorer
 from earmark.scoring.voice_activity import find_speech
 
 WINDOW_SECONDS = 1.0
+LEAST_VARIANCE = 1e-6  # of one voice; a tone or a loop has none
 
 # Clustering picks the windows that differ, so chance gives more the more speech there is to pick from.
 _CHANCE = 0.4
@@ -114,4 +115,4 @@ def separation(voices: Sequence[Voiceprint], variance: float) -> Array:
     squares = np.square(means).sum(1)
     distances = squares + squares[:, None] - 2 * means @ means.T
     chance = _CHANCE * np.log(np.clip(seconds.sum(), *_CHOSEN_FROM_SECONDS)) * (1 / seconds + 1 / seconds[:, None])
-    return distances / max(variance, 1e-6) - chance
+    return distances / max(variance, LEAST_VARIANCE) - chance

@@ -71,13 +71,13 @@ class Weighting:
         ruled = (weights @ self._ruled)[..., None]
         return weights * self._gains / np.where(self._ruled, ruled + 1e-12, 1)
 
-    def shown(self, weights: Array) -> Array:
-        """`fused`, on the scale of the rules' own weights as far as none then exceeds 1."""
+    def shown(self, weights: Array, fused: Array) -> Array:
+        """The `fused` weights, on the scale of the rules' own as far as none then exceeds 1."""
         if self._all_ruled:
             return weights
-        fused, anchors = self.fused(weights), self._ruled if weights @ self._ruled else weights > 0
-        fused *= (weights @ anchors) / (fused @ anchors)
-        return fused / max(1, fused.max())
+        anchors = self._ruled if weights @ self._ruled else weights > 0
+        scaled = fused * ((weights @ anchors) / (fused @ anchors))
+        return scaled / max(1, scaled.max())
 
     def calibrated(self, fused: Array) -> Array:
         """The weights under which the members' ratios sum to a log-likelihood ratio."""

@@ -10,10 +10,10 @@ from earmark.arrays import Array
 from earmark.audio.spectrum import to_samples
 from earmark.plugins.diarisers.cells import cells_of
 from earmark.plugins.diarisers.section import Cluster, Section
+from earmark.scoring.voiceprints import LEAST_VARIANCE
 
 _SECTION_SECONDS = 300  # held in memory at a time
 _REMEMBERED_CELLS = 2000  # from which the variance of one voice is judged
-_LEAST_VARIANCE = 1e-6  # a tone or a loop has none
 _BRIDGED_SECONDS = 1.2  # a pause that does not end a turn
 
 
@@ -27,7 +27,7 @@ class ClusteringDiariser(Diariser):
         for samples in _sections(conversation.blocks):
             if cells := cells_of(samples, conversation.scorer):
                 variances.extend(cells.variances())
-                variance = max(float(np.median(variances or 1)), _LEAST_VARIANCE)
+                variance = max(float(np.median(variances or 1)), LEAST_VARIANCE)
                 clusters = Section(conversation, samples, cells, variance, clusters).clustered(offset)
             offset += len(samples)
         return _bridged(sorted((*turn, number) for number, cluster in enumerate(clusters) for turn in cluster.turns))
