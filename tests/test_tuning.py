@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from earmark.arrays import unit
 from earmark.audio import acoustics
 from earmark.cli.demo import NAMES
 from earmark.config.setup import preset_text
+from earmark.fitting.corrections import site_voices
+from earmark.fitting.fit import fit
 from earmark.fuzzy.fitting import fit_weights, starting_rules
 from earmark.fuzzy.inference import Mamdani
 from earmark.fuzzy.writing import to_toml
@@ -28,6 +31,13 @@ def whine(tmp_path_factory):
     noise = acoustics.filtered(hiss, acoustics.band_pass(acoustics.frequencies(len(hiss)), 2500, 4000))
     sf.write(path := tmp_path_factory.mktemp("noise") / "Band Saw.wav", noise / 4, RATE)
     return path
+
+
+@pytest.fixture(scope="module")
+def hall():
+    """The impulse response of a hall behind a thin microphone, in which nobody enrolled."""
+    tail = acoustics.white_noise(8000, np.random.default_rng(0)) * np.exp(-np.arange(8000) / 1500)
+    return acoustics.filtered(tail, acoustics.band_pass(acoustics.frequencies(8000), 400, 3500, 3))
 
 
 def reconfigure(gallery, text):
@@ -98,14 +108,10 @@ def test_held_out_speech_is_not_enrolled(gallery):
         assert not any(piece.tobytes() in person.recordings()[0].tobytes() for piece in loud)
 
 
-def test_a_site_is_adapted_to_and_the_adaptation_travels_with_the_rules(gallery, tmp_path):
-    """A hall behind a thin microphone, in which nobody enrolled."""
-    rng = np.random.default_rng(0)
-    tail = acoustics.white_noise(8000, rng) * np.exp(-np.arange(8000) / 1500)
-    response = acoustics.filtered(tail, acoustics.band_pass(acoustics.frequencies(8000), 400, 3500, 3))
-    sf.write(tmp_path / "hall.wav", response / 10, RATE)
+def test_a_site_is_adapted_to_and_the_adaptation_travels_with_the_rules(gallery, hall, tmp_path):
+    sf.write(tmp_path / "hall.wav", hall / 10, RATE)
     tuning.tune(gallery, room=tmp_path / "hall.wav", cases=90).save(tmp_path / "site")
-    clips = [np.array_split(acoustics.convolved(speech(name, "other"), response), 4) for name in NAMES]
+    clips = [np.array_split(acoustics.convolved(speech(name, "other"), hall), 4) for name in NAMES]
 
     def own_scores(gallery):
         """Of the two members that read vectors."""
@@ -115,7 +121,7 @@ def test_a_site_is_adapted_to_and_the_adaptation_travels_with_the_rules(gallery,
     with earmark.Gallery.open(gallery.path, tmp_path / "site") as on_site:
         adapted, ensemble = own_scores(on_site), on_site.ensemble()
     at_home = [cut for name in NAMES for cut in earmark.Voice(speech(name, "enrol")).cuts(seconds=2, count=6)]
-    in_hall = [earmark.Clip(acoustics.convolved(cut.samples, response)) for cut in at_home]
+    in_hall = [earmark.Clip(acoustics.convolved(cut.samples, hall)) for cut in at_home]
     for member, offset in ensemble.adaptation.channel_offsets.items():
         moved = np.subtract(*(np.mean(member.plugin.feature.batch(cuts), 0) for cuts in (in_hall, at_home)))
         assert unit(moved) @ unit(offset) > 0.5
@@ -133,6 +139,61 @@ def test_a_site_is_adapted_to_and_the_adaptation_travels_with_the_rules(gallery,
     (tmp_path / "stale/adaptation.json").write_text(text[:-20])
     with pytest.raises(earmark.RuleError, match=r"adaptation\.json: not valid JSON"):
         earmark.Gallery.open(gallery.path, tmp_path / "stale")
+
+
+def clips_in_hall(folder, hall, labels):
+    """Writes the first half of each voice's other speech under a label, and returns cuts of the second."""
+    later = {}
+    for name, label in labels.items():
+        cuts = np.array_split(acoustics.convolved(speech(name, "other"), hall), 6)
+        (folder / label).mkdir(parents=True)
+        for number, cut in enumerate(cuts[:3]):
+            sf.write(folder / label / f"{number}.wav", cut / np.abs(cut).max(), RATE)
+        later[name] = cuts[3:]
+    return later
+
+
+def readable_voices(path, rules):
+    with earmark.Gallery.open(path, rules) as opened:
+        return [opened.people()[at].name for at in site_voices(opened.ensemble(), opened.people())]
+
+
+def test_labelled_clips_bring_each_person_nearer_in_speech_that_was_not_given(gallery, hall, tmp_path):
+    later = clips_in_hall(tmp_path / "clips", hall, dict(zip(NAMES, NAMES, strict=True)))
+    tuning.tune(gallery, clips=tmp_path / "clips", cases=60).save(tmp_path / "site")
+    with earmark.Gallery.open(gallery.path, tmp_path / "site") as on_site:
+        ensemble = on_site.ensemble()
+        without = ensemble.at_site(ensemble.rule_files, replace(ensemble.adaptation, voices={}))
+        identifiers = fit(without, on_site.people()), on_site.identifier()
+    before, after = (
+        np.array([np.mean([each.observe(earmark.Clip(cut)).scores[0] for cut in later[name]], 0) for name in NAMES])
+        for each in identifiers
+    )
+    gains = after - before
+    assert (gains.diagonal() > 0.02).all()
+    assert (gains.argmax(1) == np.arange(len(NAMES))).all()
+
+
+def test_a_folder_gives_a_voice_only_to_the_gallery_that_holds_its_recording(gallery, hall, tmp_path):
+    clips_in_hall(tmp_path / "clips", hall, dict(zip(NAMES, NAMES, strict=True)))
+    tuning.tune(gallery, clips=tmp_path / "clips", cases=30).save(site := tmp_path / "site")
+    assert not any(name in (site / "adaptation.json").read_text() for name in NAMES if len(name) > 4)
+    with earmark.Gallery.create(tmp_path / "other.earmark") as other:
+        for name in NAMES:
+            other.enroll(name, recording(name, "other"))
+    assert readable_voices(other.path, site) == []
+    gallery.rename(NAMES[0], "renamed")
+    gallery.remove(NAMES[1])
+    assert readable_voices(gallery.path, site) == ["renamed", NAMES[2]]
+
+
+def test_clips_under_a_wrong_label_lend_nobody_a_name(gallery, hall, tmp_path):
+    first, second, third = NAMES
+    later = clips_in_hall(tmp_path / "clips", hall, {first: second, second: first, third: third})
+    tuning.tune(gallery, clips=tmp_path / "clips", cases=30).save(site := tmp_path / "site")
+    assert readable_voices(gallery.path, site) == [third]
+    with earmark.Gallery.open(gallery.path, site) as on_site:
+        assert all(on_site.identify(cut, RATE).speaker in (name, None) for name in NAMES for cut in later[name])
 
 
 def test_labelled_clips_are_used_and_those_that_cannot_be_are_named(gallery, tmp_path):

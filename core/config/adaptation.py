@@ -1,13 +1,14 @@
 """What `earmark tune` learns of a site besides rules. It lies in the folder of the rule files."""
 
 import json
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Base64Bytes, Field
 
 from earmark.arrays import Array
 from earmark.config.parts import Member
@@ -26,6 +27,7 @@ class _File(Options):
     format: Literal[1] = 1
     score_offset: float = Field(0, ge=-10, le=10)
     channel_offsets: dict[str, _ChannelOffset] = Field(default={})
+    voices: dict[int, Base64Bytes] = Field(default={})
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,11 @@ class Adaptation:
     """How the site moves a member's vectors, on average over its people. It holds nobody's voice."""
     score_offset: float = 0.0
     """Added to every log-likelihood ratio."""
+    voices: Mapping[int, bytes] = field(default_factory=dict)
+    """By the person's id in the gallery: an encrypted `SiteVoice`."""
+
+    def __bool__(self) -> bool:
+        return bool(self.channel_offsets or self.score_offset)
 
     def apply(self, member: Member, features: Array) -> Array:
         return features - self.channel_offsets[member] if member in self.channel_offsets else features
@@ -53,7 +60,8 @@ class Adaptation:
             stale = f"{source}: it was learnt for other features, so it is not used; run `earmark tune` again"
             warn(stale)
             return cls()
-        return cls({present[key]: np.array(values, np.float32) for key, values in stored.items()}, file.score_offset)
+        offsets = {present[key]: np.array(values, np.float32) for key, values in stored.items()}
+        return cls(offsets, file.score_offset, file.voices)
 
     def to_json(self) -> str:
         offsets = {
@@ -62,4 +70,6 @@ class Adaptation:
             )
             for member, values in self.channel_offsets.items()
         }
-        return _File(score_offset=round(self.score_offset, 2), channel_offsets=offsets).model_dump_json(indent=1) + "\n"
+        voices = {person: b64encode(voice) for person, voice in self.voices.items()}
+        file = _File(score_offset=round(self.score_offset, 2), channel_offsets=offsets, voices=voices)
+        return file.model_dump_json(indent=1) + "\n"

@@ -1,5 +1,6 @@
 """The plugins of a config, assembled and checked against one another."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,7 +17,7 @@ from earmark.config.schema import GateConfig, MemberConfig
 from earmark.config.setup import Setup
 from earmark.documents import validate, word
 from earmark.errors import ConfigError, RuleError, choices, warn
-from earmark.fuzzy.files import parse_rule_set, read_rule_folder
+from earmark.fuzzy.files import RuleFile, parse_rule_set, read_rule_folder
 from earmark.fuzzy.inference import chosen_noise
 from earmark.plugin.contracts import Calibration, Classifier, ConditionEstimator, Feature, Fusion, Gate, Learner, Plugin
 from earmark.plugin.guard import blame
@@ -72,6 +73,12 @@ class Ensemble:
     def groups(self) -> Sequence[str | None]:
         """What a probe's group can be."""
         return self.gate.plugin.groups if self.gate else (None,)
+
+    def at_site(self, rule_files: dict[str, RuleFile], adaptation: Adaptation) -> "Ensemble":
+        """The same plugins under other rules."""
+        other = copy.copy(self)
+        other.rule_files, other.adaptation = rule_files, adaptation
+        return other
 
     def trained(self, key: str) -> Arrays | None:
         """From the first bundle that has it."""

@@ -1,6 +1,6 @@
-"""Moving people's models towards the clips in which they were heard later: corrections, and what was learnt."""
+"""Moving people's models towards how they were heard later: corrections, what was learnt, a site's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -10,6 +10,7 @@ from earmark.audio.clip import Clip
 from earmark.audio.voice import Voice
 from earmark.config.ensemble import Ensemble
 from earmark.config.parts import Member
+from earmark.config.site_voices import SiteVoice
 from earmark.fitting.cache import Cache, Job
 from earmark.fitting.people import LaterClip, Person, assign_group, bounded
 
@@ -19,6 +20,7 @@ LATER = "later."
 # (the most weight, the seconds that earn half of it), beside an enrolment that weighs 1 however long it is.
 _CORRECTIONS = 1.5, 3.0
 _LEARNT = 0.6, 10.0
+_AT_SITE = 0.7, 6.0
 
 
 def shares(clips: Sequence[LaterClip]) -> Array:
@@ -55,6 +57,24 @@ def with_later_clips(
             (made,) = cache.for_each(group, lambda person: person, [job], "Applying corrections")
             by_id.update(zip((person.id for person in group), made, strict=True))
     return list(by_id.values())
+
+
+def site_voices(ensemble: Ensemble, people: Sequence[Person]) -> dict[int, SiteVoice]:
+    """Those that `tune` kept of these people, by their place in the list."""
+    kept = ensemble.adaptation.voices
+    known = ((at, person) for at, person in enumerate(people if kept else ()) if person.id in kept)
+    return {at: voice for at, person in known if (voice := SiteVoice.decrypted(kept[person.id], person.digests()))}
+
+
+def at_site(ensemble: Ensemble, member: Member, models: list[Arrays], voices: Mapping[int, SiteVoice]) -> list[Arrays]:
+    """One member's `models`, with those that have `voices` moved towards them."""
+    moved, (most, half) = models.copy(), _AT_SITE
+    for at, voice in voices.items():
+        if member.plugin.adapts and member.id in voice.vectors:
+            weight = most * voice.seconds / (voice.seconds + half)
+            heard = ensemble.adaptation.apply(member, voice.vectors[member.id])
+            moved[at] = member.adapt(models[at], [heard], np.array([weight / (1 + weight)]))
+    return moved
 
 
 def _has_learnt(person: Person) -> bool:

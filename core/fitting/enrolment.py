@@ -11,7 +11,7 @@ from earmark.audio.voice import Voice
 from earmark.config.ensemble import Ensemble
 from earmark.config.parts import Member
 from earmark.fitting.cache import Cache, Job
-from earmark.fitting.corrections import with_later_clips
+from earmark.fitting.corrections import at_site, site_voices, with_later_clips
 from earmark.fitting.people import Person, assign_group
 
 _Prepared = tuple[Voice, Array]
@@ -47,8 +47,9 @@ def enrol(ensemble: Ensemble, members: Sequence[Member], people: Sequence[Person
     ]
     profiles, *models = cache.for_each(people, prepare, jobs, "Modelling voices")
     facts = np.array([profile["facts"] for profile in profiles])
+    voices = site_voices(ensemble, people)
     adapted = {
-        member: with_later_clips(ensemble, member, people, enrolled, cache)
+        member: at_site(ensemble, member, with_later_clips(ensemble, member, people, enrolled, cache), voices)
         for member, enrolled in zip(members, models, strict=True)
     }
     return Enrolled(facts[:, 0], facts[:, 1:], adapted)

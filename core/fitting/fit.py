@@ -1,6 +1,6 @@
 """From a config's ensemble and some people to an identifier."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import compress
 
 from earmark.arrays import Arrays
@@ -50,14 +50,12 @@ def fit(
     )
 
 
-def rule_set(ensemble: Ensemble, cache: Cache, files: Mapping[str, RuleFile] | None = None) -> RuleSet:
-    """Of these files, or else of the ensemble's own."""
-
+def rule_set(ensemble: Ensemble, cache: Cache) -> RuleSet:
     def surface(rules: RuleFile) -> Arrays:
         key = surface_key(rules)
         return ensemble.trained(key) or cache.get(key, lambda: Mamdani(rules).surface(), shared=False)
 
-    return RuleSet(files or ensemble.rule_files, ensemble.weights, surface, ensemble.noise)
+    return RuleSet(ensemble.rule_files, ensemble.weights, surface, ensemble.noise)
 
 
 def members_in_use(ensemble: Ensemble, rules: RuleSet) -> list[Member]:

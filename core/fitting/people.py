@@ -43,6 +43,8 @@ class Person:
     """Loads their 16 kHz audio, which is only needed when a model is missing."""
     later: Sequence[LaterClip] = ()
     ignored: bool = False
+    digests: Callable[[], Sequence[str]] = tuple
+    """Loads those of the recordings that a gallery holds of them, oldest first."""
 
     def sessions(self, ensemble: Ensemble) -> list[Array]:
         """The speech of each recording that has any."""

@@ -69,9 +69,13 @@ def people(database: Database, rows: Sequence[SpeakerRow]) -> list[Person]:
     for recording in database.recordings(rows[0].id) if len(rows) == 1 else database.later_recordings():
         later[recording.speaker_id].append(recording)
 
+    def digests(speaker: int) -> list[str]:
+        return [each.digest for each in database.recordings(speaker)]
+
     def person(row: SpeakerRow) -> Person:
         clips = later_clips(database, row, later[row.id]) if row.id in later else ()
-        return Person(row.id, row.name, row.gender, partial(enrolled_audio, database, row), clips, bool(row.ignored))
+        audio = partial(enrolled_audio, database, row)
+        return Person(row.id, row.name, row.gender, audio, clips, bool(row.ignored), partial(digests, row.id))
 
     return list(map(person, rows))
 

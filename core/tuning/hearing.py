@@ -21,7 +21,7 @@ from earmark.tuning.cases import Case
 from earmark.tuning.speech import Labelled
 
 _SNR_DB = (-7, 22)
-_STRETCH = to_samples(2)
+STRETCH_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def hear(
     heard, members, count = [], vector_members(identifier), -(-cuts // len(speech))
     for number, (name, samples) in enumerate(progress(speech, f"Listening in {scene.name}")):
         # Long speech is as good as several clips.
-        pieces = np.array_split(samples, min(count, max(1, len(samples) // _STRETCH)))
+        pieces = np.array_split(samples, min(count, max(1, len(samples) // to_samples(STRETCH_SECONDS))))
         for piece, stretch in enumerate(pieces):
             for probe in probes(identifier.ensemble.estimator, stretch, noisy, -(-count // len(pieces)), rng):
                 observation = identifier.score(probe, every_member=True)

@@ -1,6 +1,5 @@
 """`tune`: from what a site can give to a rule set for it."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,14 +12,12 @@ from earmark.audio.places import Place
 from earmark.audio.scenes import Scene
 from earmark.config.adaptation import Adaptation
 from earmark.config.ensemble import Ensemble
-from earmark.config.parts import Member
 from earmark.documents import StrPath, word
 from earmark.errors import AudioError, ConfigError, GalleryError, warn
 from earmark.evaluation.plan import Noises, checked_seed, parse_noises
 from earmark.evaluation.statistics import difference
 from earmark.fitting.cache import Cache
-from earmark.fitting.fit import fit, rule_set
-from earmark.fitting.people import Person, spread
+from earmark.fitting.fit import fit
 from earmark.fuzzy.files import RuleFile
 from earmark.fuzzy.fitting import fit_detection, starting_rules
 from earmark.fuzzy.inference import never_picked
@@ -28,21 +25,14 @@ from earmark.gallery.gallery import Gallery
 from earmark.gallery.storage import GalleryCache
 from earmark.progress import Progress, silent
 from earmark.scoring.identifier import Identifier
-from earmark.scoring.weighting import Weighting
+from earmark.tuning.adapting import channel_offsets, encrypted_voices, enrolled_vectors, score_offset
 from earmark.tuning.cases import Cases
 from earmark.tuning.findings import Answers, Outcome, Tuning
-from earmark.tuning.hearing import Heard, hear, vector_members
+from earmark.tuning.hearing import Heard, hear
 from earmark.tuning.speech import Labelled, halves, held_out, read_clips
 
 _LONGEST_RESPONSE_SECONDS = 10
-_MOST_REFERENCES = 20  # people whose enrolment is heard again, to see how the site differs
-# In log odds. A site's few voices may all be unalike by chance, so they can lower the bar only a little.
-_MOST_LENIENCY, _MOST_CAUTION = 1.5, 3.0
-_DOUBTED_VOICES = 4
 _EVIDENCE = 2.5  # standard errors of gain for a change of rule: many cuts come from each clip
-
-Enrolled = Mapping[str, Mapping[Member, Array]]
-"""For each person, each member's mean vector over their enrolment."""
 
 
 def tune(
@@ -59,7 +49,8 @@ def tune(
 
     The speech comes from labelled `clips`, in which people who are not enrolled are strangers, or else is held out
     from the enrolment. `room` is an impulse response to put it through. Either shows how the site sounds, and the
-    scores are then adapted to that too. Half of the speech is learnt from to judge the result, and then all of it.
+    scores and people's models are then adapted to that too. Half of the speech is learnt from to judge the result,
+    and then all of it.
     """
     if not noises and clips is None and room is None:
         raise ConfigError(
@@ -73,20 +64,32 @@ def tune(
         (people, speech), cache = held_out(ensemble, people), Cache(progress)
     else:
         speech, cache = read_clips(gallery, clips, progress), GalleryCache(gallery.database, progress=progress)
-    current = fit(ensemble, people, cache, stranger_rate=gallery.stranger_rate, every_member=True)
-    enrolled = {} if clips is None and room is None else _enrolled_vectors(current, people, dict(speech))
+
+    def identifier_of(ensemble: Ensemble) -> Identifier:
+        return fit(ensemble, people, cache, stranger_rate=gallery.stranger_rate, every_member=True)
+
+    current = identifier_of(ensemble)
+    enrolled = {} if clips is None and room is None else enrolled_vectors(current, people, dict(speech))
+
+    def learnt_from(heard: Mapping[str, Sequence[Heard]]) -> Identifier:
+        if not enrolled:
+            return identifier_of(ensemble.at_site(_learnt_rules(current, heard), ensemble.adaptation))
+        everything = [each for cuts in heard.values() for each in cuts]
+        adaptation = Adaptation(channel_offsets(everything, enrolled))
+        # The rules come before the voices, against which each person's own cuts would score too well.
+        compensated = identifier_of(ensemble.at_site(ensemble.rule_files, adaptation))
+        adaptation = replace(adaptation, voices=encrypted_voices(compensated, people, everything))
+        adapted = identifier_of(ensemble.at_site(_learnt_rules(compensated, heard), adaptation))
+        return replace(adapted, adaptation=replace(adaptation, score_offset=score_offset(adapted, everything)))
 
     first, second = (
         {scene.name: hear(current, half, scene, cases // 2, rng, progress) for scene in scenes}
         for half in halves([Labelled(name, place(samples)) for name, samples in speech])
     )
-    judged = _learn(current, first, enrolled, cache)
-    tuned = _learn(current, {noise: first[noise] + second[noise] for noise in first}, enrolled, cache)
+    judged, tuned = learnt_from(first), learnt_from({noise: first[noise] + second[noise] for noise in first})
     for doubt in [*_idle_weights(ensemble), *never_picked(tuned.rules.files, ensemble.noise)]:
         warn(doubt)
-    adaptation = (
-        tuned.adaptation.to_json() if tuned.adaptation.channel_offsets or tuned.adaptation.score_offset else None
-    )
+    adaptation = tuned.adaptation.to_json() if tuned.adaptation else None
     return Tuning(dict(tuned.rules.files), adaptation, [_outcome(*each, current, judged) for each in second.items()])
 
 
@@ -97,21 +100,8 @@ def _room(path: StrPath) -> Place:
     return Place(response)
 
 
-def _enrolled_vectors(identifier: Identifier, people: Sequence[Person], heard: Mapping[str, object]) -> Enrolled:
-    vectors = {}
-    for person in spread([person for person in people if person.name in heard], _MOST_REFERENCES):
-        voice = person.voice(identifier.ensemble)
-        cuts = voice.cuts(seconds=2, count=math.ceil(voice.clip.seconds / 2)) + voice.cuts(count=8, degraded=True)
-        vectors[person.name] = {
-            each: np.mean(each.plugin.feature.batch(cuts), 0) for each in vector_members(identifier)
-        }
-    return vectors
-
-
-def _learn(current: Identifier, heard: Mapping[str, Sequence[Heard]], enrolled: Enrolled, cache: Cache) -> Identifier:
-    ensemble, everything = current.ensemble, [each for cuts in heard.values() for each in cuts]
-    if enrolled:
-        current = replace(current, adaptation=Adaptation(_channel_offsets(everything, enrolled)))
+def _learnt_rules(current: Identifier, heard: Mapping[str, Sequence[Heard]]) -> dict[str, RuleFile]:
+    ensemble = current.ensemble
     files, joint = _current_rules(ensemble), current.weighting.joint
     weights = current.weighting.fused(np.array(list(ensemble.weights.values())))
     unnamed = dict(zip(ensemble.weights, weights / weights.max(), strict=True))
@@ -122,28 +112,7 @@ def _learn(current: Identifier, heard: Mapping[str, Sequence[Heard]], enrolled: 
         every_case = (case for each in cuts for case in each.cases(current))
         cases = Cases.of(every_case, ensemble, joint, current.stranger_rate)
         files[noise] = replace(cases.fit(start, evidence=_EVIDENCE), detect=fit_detection(signatures))
-    rules = rule_set(ensemble, cache, files)
-    tuned = replace(current, rules=rules, weighting=Weighting(ensemble.members, rules.members, joint))
-    if not enrolled or not 0 < current.stranger_rate < 1:
-        return tuned
-    margins = [each.stranger_margin(tuned) for each in everything]
-    voices = len({each.name for each in everything})
-    slack = float(np.clip(-np.quantile(margins, 1 - current.stranger_rate), -_MOST_CAUTION, _MOST_LENIENCY))
-    offset = slack * voices / (voices + _DOUBTED_VOICES) if slack > 0 else slack
-    return replace(tuned, adaptation=replace(tuned.adaptation, score_offset=offset))
-
-
-def _channel_offsets(heard: Sequence[Heard], enrolled: Enrolled) -> dict[Member, Array]:
-    """How far the site moves each member's vectors from the enrolment's: the mean over people, and over their cuts
-    by length. What is peculiar to a few people is doubted."""
-    shifts: dict[Member, list[Array]] = {}
-    for name, vectors in enrolled.items():
-        if cuts := [each for each in heard if each.name == name]:
-            seconds = [each.observation.seconds for each in cuts]
-            for member, vector in vectors.items():
-                here = np.average([each.vectors[member] for each in cuts], 0, seconds)
-                shifts.setdefault(member, []).append(here - vector)
-    return {member: (np.sum(each, 0) / (len(each) + 0.5)).astype(np.float32) for member, each in shifts.items()}
+    return files
 
 
 def _current_rules(ensemble: Ensemble) -> dict[str, RuleFile]:
