@@ -141,11 +141,11 @@ def test_a_site_is_adapted_to_and_the_adaptation_travels_with_the_rules(gallery,
         earmark.Gallery.open(gallery.path, tmp_path / "stale")
 
 
-def clips_in_hall(folder, hall, labels):
+def clips_in_hall(folder, hall, labels, speed=1.0):
     """Writes the first half of each voice's other speech under a label, and returns cuts of the second."""
     later = {}
     for name, label in labels.items():
-        cuts = np.array_split(acoustics.convolved(speech(name, "other"), hall), 6)
+        cuts = np.array_split(acoustics.convolved(acoustics.at_speed(speech(name, "other"), speed), hall), 6)
         (folder / label).mkdir(parents=True)
         for number, cut in enumerate(cuts[:3]):
             sf.write(folder / label / f"{number}.wav", cut / np.abs(cut).max(), RATE)
@@ -159,7 +159,8 @@ def readable_voices(path, rules):
 
 
 def test_labelled_clips_bring_each_person_nearer_in_speech_that_was_not_given(gallery, hall, tmp_path):
-    later = clips_in_hall(tmp_path / "clips", hall, dict(zip(NAMES, NAMES, strict=True)))
+    """A synthetic voice is the same on every day, so here it is made a little deeper."""
+    later = clips_in_hall(tmp_path / "clips", hall, dict(zip(NAMES, NAMES, strict=True)), speed=0.94)
     tuning.tune(gallery, clips=tmp_path / "clips", cases=60).save(tmp_path / "site")
     with earmark.Gallery.open(gallery.path, tmp_path / "site") as on_site:
         ensemble = on_site.ensemble()
@@ -171,7 +172,7 @@ def test_labelled_clips_bring_each_person_nearer_in_speech_that_was_not_given(ga
     )
     gains = after - before
     assert (gains.diagonal() > 0.02).all()
-    assert (gains.argmax(1) == np.arange(len(NAMES))).all()
+    assert (gains.argmax(0) == np.arange(len(NAMES))).all()  # each model gains most on its own voice
 
 
 def test_a_folder_gives_a_voice_only_to_the_gallery_that_holds_its_recording(gallery, hall, tmp_path):
