@@ -22,6 +22,7 @@ from earmark import AudioError, Reason
 from earmark.audio import acoustics
 from earmark.cli.listen import _until_interrupted
 from earmark.live import Listener, Stage, microphone, sources
+from earmark.live.utterance import Step, Utterance
 
 RATE = 16_000
 SCRIPT = (("john", 1.5), ("cori", 5.0), ("ljspeech", 8.5))
@@ -80,6 +81,12 @@ def test_a_command_over_a_television_is_an_utterance_of_its_own(gallery):
 
 
 @pytest.mark.parametrize("order", [("cori", "john"), ("john", "cori"), ("cori", "ljspeech")])
+def test_the_quiet_ends_of_an_utterance_are_not_identified_and_its_own_pauses_are():
+    decibels = [-15] * 5 + [0] * 8 + [-30] * 3 + [-4] * 8 + [-15] * 6
+    steps = [Step(noise(0.1, 10 ** (each / 20)), 1600 * at, True, 0.0) for at, each in enumerate(decibels)]
+    assert 1.9 <= len(Utterance(steps).foreground) / RATE <= 2.2
+
+
 def test_a_visitor_and_a_member_who_follow_without_a_pause_are_told_apart(gallery, order):
     gallery.remove("john")
     gallery.remove("ljspeech")

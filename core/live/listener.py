@@ -124,7 +124,7 @@ class Listener:
                 yield from (self._answer(earlier), Event(Stage.BEGAN, *utterance.times))
             if any(utterance.guessed_at < due <= len(utterance.steps) for due in _GUESSES):
                 utterance.guessed_at = len(utterance.steps)
-                yield Event(Stage.GUESS, *utterance.times, self._identify(utterance.audio))
+                yield Event(Stage.GUESS, *utterance.times, self._identify(utterance.foreground))
 
     def _close(self, utterance: Utterance) -> list[Event]:
         self._utterance = None
@@ -140,7 +140,7 @@ class Listener:
         return [whole]
 
     def _answer(self, utterance: Utterance) -> Event:
-        return Event(Stage.ENDED, *utterance.times, self._identify(audio := utterance.audio), audio)
+        return Event(Stage.ENDED, *utterance.times, self._identify(utterance.foreground), utterance.audio)
 
     def _identify(self, samples: Array) -> Result:
         if not (self._gallery.speakers or self._gallery.ignored):

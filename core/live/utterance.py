@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from earmark.arrays import Array
-from earmark.audio.spectrum import SAMPLE_RATE
+from earmark.audio.spectrum import HOP, SAMPLE_RATE
 
 MARGIN = 2  # steps kept on each side of the speech, and kept out of the noise
+_BACKGROUND_DB = 10  # under the level at which most of an utterance's energy lies
+_SMOOTHING, _REACH = 10, 8  # in frames
 
 
 @dataclass(eq=False)
@@ -52,6 +54,16 @@ class Utterance:
     @property
     def audio(self) -> Array:
         return joined(self.margin + self.steps[: len(self.speech) + MARGIN])
+
+    @property
+    def foreground(self) -> Array:
+        """The `audio` less its quiet ends, where a television is heard alone."""
+        audio = self.audio
+        powers = np.convolve(
+            audio[: len(audio) // HOP * HOP].reshape(-1, HOP).var(1, float), np.ones(_SMOOTHING), "same"
+        )
+        loud = np.flatnonzero(powers * powers.sum() >= powers @ powers * 10 ** (-_BACKGROUND_DB / 10))
+        return audio[max(0, loud[0] - _REACH) * HOP : (loud[-1] + 1 + _REACH) * HOP]
 
     def cut(self, step: int) -> tuple["Utterance", "Utterance"]:
         """What comes before a spoken step, and the rest."""
