@@ -198,7 +198,7 @@ def telephone_judge(people: list[Person]) -> Judge:
         if not isinstance(heard := identifier.observe(clip, every_member=True), Observation):
             return {}
         verdict, speaker = identifier.weigh(heard), identifier.names.index(row["speaker"])
-        choices = members_choices(identifier, verdict) | {"preset": verdict.ranking[0]}
+        choices = members_choices(identifier, verdict) | {"preset": verdict.ranking.best}
         choices |= {name: winner(verdict, fusion, verdict.weights) for name, fusion in plugins.items()}
         right = {system: choice == speaker for system, choice in choices.items()}
         return right | {"either member": right["mfcc"] or right["pfs"]}

@@ -1,12 +1,9 @@
 """What an identification says."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-if TYPE_CHECKING:
-    from earmark.arrays import Array
+from typing import Any, NamedTuple
 
 
 class Reason(StrEnum):
@@ -24,33 +21,22 @@ class Candidate(NamedTuple):
     """That this is the speaker. What the candidates leave of one is the probability of a stranger."""
 
 
-class Ranking(NamedTuple):
-    """Candidates that have not been listed yet."""
-
-    names: Sequence[str]
-    probabilities: "Array"
-    order: "Array"
-    """Places in those two, best first."""
-
-    def first(self, count: int | None = None) -> list[Candidate]:
-        order = self.order[:count]
-        return list(map(Candidate, map(self.names.__getitem__, order.tolist()), self.probabilities[order].tolist()))
-
-
 class _ListedOnDemand:
-    """A field that takes a list of candidates or a `Ranking`, and gives a list.
+    """A field that takes a list of candidates, or a function that lists the first so many, and gives a list.
 
     Among thousands of people, making the list takes longer than naming the speaker, and few callers read it.
     """
 
-    def __set__(self, result: object, candidates: Ranking | Sequence[Candidate]) -> None:
+    def __set__(
+        self, result: object, candidates: Sequence[Candidate] | Callable[[int | None], list[Candidate]]
+    ) -> None:
         vars(result)["_candidates"] = candidates
 
     def __get__(self, result: object, kind: type) -> list[Candidate]:
         if result is None:
             return ()  # type: ignore[return-value]  # the default, which a dataclass asks the class for
         if not isinstance(stored := vars(result)["_candidates"], list):
-            stored = vars(result)["_candidates"] = stored.first() if isinstance(stored, Ranking) else list(stored)
+            stored = vars(result)["_candidates"] = stored(None) if callable(stored) else list(stored)
         return stored
 
 
@@ -84,7 +70,7 @@ class Result:
     def first(self, count: int | None) -> list[Candidate]:
         """`candidates[:count]`, without listing the rest."""
         stored = vars(self)["_candidates"]
-        return stored.first(count) if isinstance(stored, Ranking) else self.candidates[:count]
+        return stored(count) if callable(stored) else self.candidates[:count]
 
     def to_dict(self, top: int | None = None) -> dict[str, Any]:
         """The JSON-ready form, with the first `top` candidates or all of them."""

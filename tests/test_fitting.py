@@ -82,7 +82,7 @@ def test_the_ranking_follows_the_score_that_decides(gallery, clips):
     identifier = gallery.identifier()
     for _, clip in clips:
         verdict = identifier.weigh(identifier.observe(earmark.Clip(clip)))
-        assert verdict.ranking.tolist() == np.argsort(-verdict.log_ratios).tolist()
+        assert verdict.ranking.order.tolist() == np.argsort(-verdict.log_ratios).tolist()
 
 
 @pytest.mark.parametrize(

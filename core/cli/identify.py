@@ -97,7 +97,7 @@ def csv_printer() -> Printer:
         if isinstance(outcome, AudioError):
             table.writerow([to_cell(file), *[""] * 7, to_cell(str(outcome))])
             return
-        best, heard = outcome.candidates[0].name if outcome.candidates else "", outcome.conditions
+        best, heard = next((each.name for each in outcome.first(1)), ""), outcome.conditions
         verdict = [to_cell(outcome.speaker or ""), outcome.reason, f"{outcome.confidence:.4f}", to_cell(best)]
         table.writerow(
             [to_cell(file), *verdict, f"{heard.snr_db:.1f}", f"{heard.seconds:.2f}", to_cell(heard.noise or ""), ""]
@@ -118,7 +118,7 @@ def table_printer(
             print(table_row([file, "(error)"], widths))
             return
         heard, cells = outcome.conditions, [file, outcome.speaker or f"({outcome.reason})"]
-        if outcome.candidates:
+        if outcome.first(1):
             cells += [
                 f"{outcome.confidence:.2f}",
                 f"{heard.seconds:.1f} s",
@@ -126,7 +126,7 @@ def table_printer(
                 heard.noise or "",
             ]
         print(table_row(cells, widths))
-        if reasons and outcome.candidates:
+        if reasons and outcome.first(1):
             reasons(outcome)
 
     return show
@@ -139,7 +139,7 @@ def _print_reasons(explainer: "Explainer", gate: "GatePart | None", result: Resu
         f"gate        {groups} ({'hard' if gate.hard else 'soft'})" if gate else "gate        none",
         f"conditions  SNR {heard.snr_db:z.1f} dB, {heard.seconds:.2f} s of speech, noise: {heard.noise or '-'}",
         *(f"rule        {_sentence(**rule)}" for rule in explainer.fired(result)),
-        "candidates  " + ", ".join(f"{name} {probability:.2f}" for name, probability in result.candidates[:5]),
+        "candidates  " + ", ".join(f"{name} {probability:.2f}" for name, probability in result.first(5)),
         f"threshold   {explainer.threshold:.2f}",
     ]
     print(*(f"  {plain(line)}" for line in lines), sep="\n")

@@ -87,8 +87,8 @@ def _answer(speaker: Speaker, system: System, heard: Observation | Reason) -> An
     if isinstance(heard, Reason):
         return Answer(None, 0.0, False, unranked, None)
     verdict, gate = identifier.weigh(heard), identifier.ensemble.gate
-    best = identifier.names[verdict.ranking[0]]
-    confidence = float(verdict.probabilities[verdict.ranking[0]]) * (answerable := best not in identifier.ignored)
+    best = identifier.names[verdict.ranking.best]
+    confidence = verdict.ranking.confidence * (answerable := best not in identifier.ignored)
     group, enrolled = speaker.gender or system.groups.get(speaker.name), speaker.name in identifier.speakers
     own = np.array(identifier.names) == speaker.name
     return Answer(
@@ -104,7 +104,7 @@ def _answer(speaker: Speaker, system: System, heard: Observation | Reason) -> An
 
 def _ranks(identifier: Identifier, heard: Observation, verdict: Verdict, name: str) -> tuple[float, ...]:
     speaker = identifier.names.index(name)
-    fused = 1 + int((verdict.ranking == speaker).argmax())
+    fused = 1 + int((verdict.ranking.order == speaker).argmax())
     if fused > len(verdict.eligible):  # shut out by a hard gate, for every member alike
         return (fused,) * (1 + len(heard.scores))
     orders = verdict.eligible[np.argsort(-heard.scores[:, verdict.eligible], kind="stable")]

@@ -15,9 +15,10 @@ from earmark.config.parts import Member
 from earmark.fuzzy.inference import RuleSet
 from earmark.plugin.contracts import Probe, Quality
 from earmark.plugin.guard import blame, checked
-from earmark.result import Conditions, Ranking, Reason, Result, Vote
+from earmark.result import Conditions, Reason, Result, Vote
 from earmark.scoring.decision import confidence_threshold, posteriors
 from earmark.scoring.observation import Observation, pool
+from earmark.scoring.ranking import Ranking
 from earmark.scoring.voice_activity import Speech, find_speech
 from earmark.scoring.weighting import Weighting, audible
 
@@ -42,10 +43,7 @@ class Verdict:
     """(speakers,): the one score from which the probabilities come."""
     eligible: Array
     """The numbers of the speakers that the gate lets through."""
-    ranking: Array
-    """Every speaker's number, best first."""
-    probabilities: Array
-    """By speaker."""
+    ranking: Ranking
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,12 +113,11 @@ class Identifier:
 
         running = weights > 0
         scores = ratios[running] + gating / max(shares.sum(), 0.1)  # so that their weighted sum ranks as `log_ratios`
-        ranking = self._ranking(scores, fused[running], eligible)
         probabilities = posteriors(log_ratios) if self.ensemble.open_set.any() else 0.5 * softmax(scores.mean(0))
-        probabilities[ranking] = heard.presence * np.minimum.accumulate(probabilities[ranking])
+        ranking = Ranking(self.names, *self._merits(scores, fused[running], eligible), heard.presence * probabilities)
         conditions = Conditions(heard.snr_db, heard.seconds, noise)
         weights = self.weighting.shown(weights, fused)
-        return Verdict(conditions, weights, shares, ratios, log_ratios, eligible, ranking, probabilities)
+        return Verdict(conditions, weights, shares, ratios, log_ratios, eligible, ranking)
 
     def member_ratios(self, heard: Observation, speakers: Array | slice = _EVERYONE) -> Array:
         """(members, speakers) log-likelihood ratios, as if only these speakers were enrolled."""
@@ -149,25 +146,23 @@ class Identifier:
     def _of_eligible(self, scores: Array, eligible: Array) -> Array:
         return scores if len(eligible) == len(self.names) else scores[:, eligible]
 
-    def _ranking(self, scores: Array, weights: Array, eligible: Array) -> Array:
+    def _merits(self, scores: Array, weights: Array, eligible: Array) -> tuple[Array, Array]:
+        """By speaker: the fusion's result, and the weighted score that settles its ties."""
         scores, weights = self._of_eligible(scores, eligible), weights / max(weights.tolist())
         with blame(fusion := self.ensemble.fusion):
-            fused = checked(fusion, fusion.combine(scores, weights), (len(eligible),))
-        rising = fused[order := fused.argsort()]
-        # Counts and votes tie often; the weighted scores then decide, so that the order of enrolment never does.
-        if np.count_nonzero(rising[:-1] == rising[1:]):
-            order = np.lexsort((weights @ scores, fused))
+            found = checked(fusion, fusion.combine(scores, weights), (len(eligible),)).astype(float), weights @ scores
         if len(eligible) == len(self.names):
-            return order[::-1]
-        return np.concatenate([eligible[order[::-1]], np.setdiff1d(np.arange(len(self.names)), eligible)])
+            return found
+        everyone = np.full((2, len(self.names)), -np.inf)
+        everyone[:, eligible] = found
+        return everyone[0], everyone[1]
 
     def decide(self, heard: Observation | Reason) -> Result:
         members = self.ensemble.members
         if isinstance(heard, Reason):
             return Result(None, heard, votes={member.id: Vote(None, 0.0) for member in members})
         verdict = self.weigh(heard)
-        best = verdict.ranking[0]
-        name, confidence = self.names[best], float(verdict.probabilities[best])
+        name, confidence = self.names[verdict.ranking.best], verdict.ranking.confidence
         reason = (Reason.IGNORED if name in self.ignored else None) if self.accepts(confidence) else Reason.UNKNOWN
         picks = verdict.eligible[self._of_eligible(heard.scores, verdict.eligible).argmax(1)].tolist()
         votes = zip(members, picks, heard.amounts.tolist(), verdict.weights.round(6).tolist(), strict=True)
@@ -175,7 +170,7 @@ class Identifier:
             speaker=None if reason else name,
             reason=reason,
             confidence=confidence,
-            candidates=Ranking(self.names, verdict.probabilities, verdict.ranking),
+            candidates=verdict.ranking.first,
             conditions=verdict.conditions,
             gate=dict(zip(map(str, self.ensemble.groups), heard.gate.tolist(), strict=False)),
             votes={each.id: Vote(self.names[pick] if ran else None, weight) for each, pick, ran, weight in votes},

@@ -71,7 +71,7 @@ class Answers:
     def add(self, result: Result, source: Source, samples: Array, explainer: Explainer | None) -> Answer | None:
         if not self._kept.maxlen:
             return None
-        brief = replace(result, candidates=result.candidates[:_CANDIDATES])
+        brief = replace(result, candidates=result.first(_CANDIDATES))
         answer = Answer(brief, source, to_pcm(samples[: to_samples(limits.ANSWER_SECONDS)]), explainer)
         with self._lock:
             self._kept.appendleft(answer)

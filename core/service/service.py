@@ -37,7 +37,7 @@ class Service:
         """Keep an answer, unless there was no speech to correct."""
         if result.reason in (Reason.NO_SPEECH, Reason.TOO_SHORT):
             return None
-        return self._answers.add(result, source, samples, self.explainer() if result.candidates else None)
+        return self._answers.add(result, source, samples, self.explainer() if result.first(1) else None)
 
     def answers(self) -> Answers:
         """None of them mentions a person who has been removed or renamed, here or by another program."""

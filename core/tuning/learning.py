@@ -144,8 +144,8 @@ def _outcome(noise: str, heard: Sequence[Heard], current: Identifier, tuned: Ide
 def _answers(identifier: Identifier, members: Sequence[Heard], heard: Sequence[Heard]) -> tuple[float, Array, Answers]:
     """The share of members' cuts with the right first candidate, which of them are named rightly, and the answers."""
     verdicts = [identifier.weigh(each.under(identifier)) for each in members]
-    first = np.array([verdict.ranking[0] == each.speaker for verdict, each in zip(verdicts, members, strict=True)])
-    named = np.array([identifier.accepts(verdict.probabilities.max()) for verdict in verdicts])
+    first = np.array([verdict.ranking.best == each.speaker for verdict, each in zip(verdicts, members, strict=True)])
+    named = np.array([identifier.accepts(verdict.ranking.confidence) for verdict in verdicts])
     strangers = [each.stranger_margin(identifier) > 0 for each in heard]
     shares = (float(np.mean(each)) for each in (first & named, ~first & named, ~named, strangers))
     return float(first.mean()), first & named, Answers(*shares)
