@@ -132,6 +132,19 @@ def test_whispers_json_keeps_its_layout(named, save):
     assert named(save([segment])) == save([segment | {"speaker": "Zoë Li"}])
 
 
+@pytest.mark.parametrize(
+    ("key", "first", "second"),
+    [
+        ("transcription", {"offsets": {"from": 0, "to": 1900}}, {"offsets": {"from": 2100, "to": 4000}}),
+        ("chunks", {"timestamp": [0.0, 1.9]}, {"timestamp": [3.5, None]}),
+    ],
+    ids=["whisper.cpp", "Transformers"],
+)
+def test_the_json_of_other_whispers_is_named(named, key, first, second):
+    found = json.loads(named(json.dumps({key: [first, second]})))
+    assert found == {key: [first | {"speaker": "Ann"}, second | {"speaker": "Zoë Li"}]}
+
+
 def test_words_that_all_lack_times_follow_their_segment(named):
     segments = [{"start": 0, "end": 1, "words": [{"word": "101", "start": None, "speaker": "SPEAKER_00"}]}]
     assert json.loads(named(json.dumps(segments)))[0]["words"][0]["speaker"] == "Ann"

@@ -19,7 +19,7 @@ _WEBVTT = re.compile(r"[\ufeff\s]*WEBVTT", re.IGNORECASE)
 
 
 def read_transcript(path: StrPath) -> Transcript:
-    """SRT, WebVTT, or the JSON of Whisper or WhisperX. The content decides which, not the extension."""
+    """SRT, WebVTT, or the JSON of Whisper and its kin. The content decides which, not the extension."""
     text = read_text(Path(path).expanduser(), limits.TABLE_BYTES, DiarisationError, verbatim=True)
     kind = WhisperJSON if _JSON.match(text) else WebVTT if _WEBVTT.match(text) else SubRip
     return kind(text, str(path))

@@ -1,4 +1,4 @@
-"""The JSON of Whisper and WhisperX. Each segment and word gains a `speaker`, as WhisperX gives them."""
+"""The JSON of Whisper and its kin. Each segment and word gains a `speaker`, as WhisperX gives them."""
 
 import json
 import re
@@ -9,7 +9,8 @@ from earmark.diarisation.transcripts.transcript import Transcript
 from earmark.diarisation.turns import Turn
 from earmark.errors import DiarisationError
 
-_LISTS = ("segments", "word_segments", "words")  # WhisperX repeats the words, and OpenAI's service lists them apart
+_SEGMENTS = ("segments", "transcription", "chunks")  # as Whisper, whisper.cpp and Transformers call them
+_LISTS = (*_SEGMENTS, "word_segments", "words")  # WhisperX repeats the words, and OpenAI's service lists them apart
 _INDENT = re.compile(r"[\[{](\r?\n)([ \t]*)")
 _WHITESPACE = "\ufeff \t\r\n"
 
@@ -31,7 +32,7 @@ class WhisperJSON(Transcript):
         """Every list of segments or of words, each entry with its times if it has any."""
         top = {"segments": document} if isinstance(document, list) else document
         if all(top.get(key) is None for key in _LISTS):
-            remedy = "give the JSON of OpenAI's Whisper or of WhisperX, or export SRT or WebVTT"
+            remedy = "give the JSON of Whisper, WhisperX, whisper.cpp or Transformers, or export SRT or WebVTT"
             raise DiarisationError(f'{self._source}: it has no "segments"; {remedy}')
         for key in _LISTS:
             yield (entries := self._entries(top.get(key), key))
@@ -42,7 +43,7 @@ class WhisperJSON(Transcript):
         if found is not None and not (isinstance(found, list) and all(isinstance(each, dict) for each in found)):
             raise DiarisationError(f"{self._source}, {path}: not a list of objects; export the transcript again")
         entries = [(each, _times(each, f"{self._source}, {path}[{index}]")) for index, each in enumerate(found or ())]
-        if path == "segments" and entries and not any(times for _, times in entries):
+        if path in _SEGMENTS and entries and not any(times for _, times in entries):
             raise DiarisationError(f'{self._source}: no segment has a "start" and an "end"; export it with times')
         return entries
 
@@ -61,12 +62,18 @@ class WhisperJSON(Transcript):
 
 
 def _times(entry: Entry, origin: str) -> Turn | None:
-    start, end = entry.get("start"), entry.get("end")
+    match entry:
+        case {"offsets": {"from": start, "to": end}}:
+            per_second = 1000
+        case {"timestamp": [start, end]}:  # with no end where the recording stops in mid-sentence
+            end, per_second = start if end is None else end, 1
+        case _:
+            start, end, per_second = entry.get("start"), entry.get("end"), 1
     if any(time is None or time != time for time in (start, end)):  # NaN is how pandas leaves one out
         return None
     if not (isinstance(start, int | float) and isinstance(end, int | float) and max(abs(start), abs(end)) < 1e300):
         raise DiarisationError(f"{origin}: its times are not numbers; give them in seconds, such as 12.5")
-    return Turn(start, max(start, end), None, origin=origin)
+    return Turn(start / per_second, max(start, end) / per_second, None, origin=origin)
 
 
 def _lend_speaker(segment: Entry) -> None:
