@@ -121,3 +121,15 @@ def test_a_ready_gallery_identifies_without_the_training_libraries(gallery, pres
     gallery.rebuild(preset)
     heavy = {"onnxruntime", "sklearn", "simpful", "torch", "matplotlib", "scipy.signal", "scipy.optimize"}
     assert heavy & imported_by("identify", gallery.path, PROBES[0]) == {"onnxruntime"}
+
+
+def test_identify_reads_standard_input(run, enrolled, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(recording("john", "other").read_bytes())))
+    status, out, _ = run("identify", enrolled, "-", "--json")
+    assert (status, json.loads(out)["speaker"]) == (0, "john")
+
+
+def test_a_config_of_changes_alone_is_told_what_to_extend(run, tmp_path):
+    (config := tmp_path / "mine.toml").write_text("stranger_rate = 0.05")
+    status, _, err = run("enroll", tmp_path / "new.earmark", "john", recording("john", "other"), "--config", config)
+    assert (status, 'extends = "default"' in err) == (1, True)

@@ -80,13 +80,13 @@ def test_a_command_over_a_television_is_an_utterance_of_its_own(gallery):
     assert stages == ["began", "ended"] * (len(stages) // 2)
 
 
-@pytest.mark.parametrize("order", [("cori", "john"), ("john", "cori"), ("cori", "ljspeech")])
 def test_the_quiet_ends_of_an_utterance_are_not_identified_and_its_own_pauses_are():
     decibels = [-15] * 5 + [0] * 8 + [-30] * 3 + [-4] * 8 + [-15] * 6
     steps = [Step(noise(0.1, 10 ** (each / 20)), 1600 * at, True, 0.0) for at, each in enumerate(decibels)]
     assert 1.9 <= len(Utterance(steps).foreground) / RATE <= 2.2
 
 
+@pytest.mark.parametrize("order", [("cori", "john"), ("john", "cori"), ("cori", "ljspeech")])
 def test_a_visitor_and_a_member_who_follow_without_a_pause_are_told_apart(gallery, order):
     gallery.remove("john")
     gallery.remove("ljspeech")

@@ -121,3 +121,10 @@ def test_no_row_of_speakers_csv_is_lost_in_silence(tmp_path):
     saved(tmp_path, "speaker,ignored\njohn,maybe\n", "speakers.csv")
     with pytest.raises(ManifestError, match="line 2: ignored is 'maybe'"):
         read_manifest(tmp_path)
+
+
+@pytest.mark.parametrize(("on_disk", "in_table"), [("Zo\u00eb", "Zoe\u0308"), ("Zoe\u0308", "Zo\u00eb")])
+def test_a_file_is_found_however_its_accents_are_encoded(tmp_path, on_disk, in_table):
+    touch(tmp_path, f"{on_disk}/1.wav")
+    (speaker,) = read_manifest(saved(tmp_path, f"file,speaker\n{in_table}/1.wav,Zoë\n"))
+    assert [file.is_file() for file in speaker.files] == [True]

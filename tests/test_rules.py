@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import simpful
-from conftest import recording
+from conftest import recording, speech
 
 import earmark
 from earmark.fuzzy.files import Detect, RuleFile, parse_rule_set
-from earmark.fuzzy.fitting import SECONDS, SNR_DB, WEIGHT
+from earmark.fuzzy.fitting import SECONDS, SNR_DB, WEIGHT, starting_rules
 from earmark.fuzzy.inference import Mamdani, RuleSet
 from earmark.fuzzy.writing import to_toml
 
@@ -274,3 +274,16 @@ def test_a_mistake_in_the_caution_is_named(old, new, message):
     text = CAUTIOUS.replace(old, new, 1)
     with pytest.raises(earmark.RuleError, match=re.escape(message)):
         parse_rule_set({"car.toml": text})
+
+
+def test_one_file_is_a_set_of_one(run, gallery):
+    file = gallery.registry.data("rules")["default"] / "pink.toml"
+    assert "no mistakes in 1 rule file." in run("rules", "check", file)[1]
+    with earmark.Gallery.open(gallery.path, file) as swapped:
+        assert swapped.identify(speech("john", "probe"), 16_000).conditions.noise == "pink"
+
+
+def test_rules_that_give_nobody_weight_are_doubted(run, tmp_path):
+    (tmp_path / "any.toml").write_text(to_toml(starting_rules({"voice": 0, "noisy": 0, "gfcc": 0})))
+    status, _, err = run("rules", "check", tmp_path)
+    assert (status, "no member has weight" in err) == (0, True)

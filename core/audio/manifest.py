@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from unicodedata import normalize
 
 from earmark import limits
 from earmark.documents import read_text, word
@@ -117,8 +118,7 @@ def _from_table(table: Path) -> list[Speaker]:
     listed: set[tuple[str, Path]] = set()
     for line, row in _rows(table, ("file", "speaker")):
         speaker = speakers.setdefault(row["speaker"], Speaker(row["speaker"]))
-        # Path.expanduser fails on a file called "~take.wav".
-        file = table.parent / os.path.expanduser(row["file"].replace("\\", "/"))  # noqa: PTH111
+        file = _listed_file(table.parent, row["file"])
         if (speaker.name, file) not in listed:
             listed.add((speaker.name, file))
             speaker.files.append(file)
@@ -127,6 +127,14 @@ def _from_table(table: Path) -> list[Speaker]:
             raise ManifestError(f"{table}, line {line}: {speaker.name} is {gender} here and {speaker.gender} above")
         speaker.gender = gender or speaker.gender
     return list(speakers.values())
+
+
+def _listed_file(folder: Path, cell: str) -> Path:
+    """macOS decomposes the accents in file names, and spreadsheets compose them."""
+    # Path.expanduser fails on a file called "~take.wav".
+    given = os.path.expanduser(cell.replace("\\", "/"))  # noqa: PTH111
+    spellings = [folder / each for each in (given, normalize("NFC", given), normalize("NFD", given))]
+    return next(filter(os.path.lexists, spellings), spellings[0])
 
 
 def _rows(table: Path, required: tuple[str, ...]) -> Iterator[tuple[int, dict[str, str]]]:

@@ -116,14 +116,17 @@ def learn(
     """Keep those clips whose speaker is beyond doubt, as more of that person's voice."""
     from earmark.audio.entrance import describe
 
-    opened, failed = _opened(gallery), False
+    opened, failed, passed_over = _opened(gallery), False, False
     for clip in progress(recordings_in(audio), "Learning"):
         try:
             row = (kept := opened.learn(clip)) and opened.database.speaker(kept.speaker_id)
             print(plain(f"{describe(clip)}: {f'learnt as {row.name}' if row else 'not learnt'}"))
+            passed_over |= not row
         except AudioError as error:
             say(f"error: {error}")
             failed = True
+    if passed_over:
+        say("Only new, clear speech whose name is beyond doubt is learnt. To vouch for a clip, use `enroll --force`.")
     raise typer.Exit(int(failed))
 
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Check or show a folder of rule files.", no_args_is_help=True, rich_markup_mode=None)
 
-Folder = Annotated[str, typer.Argument(metavar="DIR", help="A folder of rule files, or a set that ships.")]
+Folder = Annotated[str, typer.Argument(metavar="DIR", help="A folder of rule files, one file, or a set that ships.")]
 
 
 @app.command()

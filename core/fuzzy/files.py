@@ -69,11 +69,13 @@ def toml_files(folder: Path) -> list[Path]:
 
 
 def rule_paths(rules: str | Path, registry: Registry, where: str = "") -> list[Path]:
-    """The files of a set. `rules` is a folder, or the name of a set that ships."""
+    """The files of a set. `rules` is a folder, one file, or the name of a set that ships."""
     shipped = registry.data("rules")
     folder = Path(rules).expanduser()
     if isinstance(rules, str) and rules in shipped and not folder.is_dir():
         folder = shipped[rules]
+    if folder.is_file() and folder.suffix.casefold() == ".toml":
+        return [folder]
     if not (files := toml_files(folder)):
         raise RuleError(
             f"{where}{rules} is not a folder of .toml rule files; the sets that ship are {choices(shipped)}"

@@ -84,7 +84,8 @@ class Gallery:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A gallery travels to another process by its path, and is opened there with the installed plugins."""
-        rules = Path(self.rules).resolve() if self.rules and Path(self.rules).is_dir() else self.rules
+        is_path = self.rules and (Path(self.rules).is_dir() or Path(self.rules).suffix.casefold() == ".toml")
+        rules = Path(self.rules).resolve() if self.rules and is_path else self.rules
         return type(self).open, (self.path.resolve(), rules, self.stranger_rate)
 
     @property
