@@ -54,11 +54,13 @@ class Server:
         with ExitStack() as stack:
             stack.enter_context(closing(service))
             self._http = stack.enter_context(address.listen())
-            self._wyoming = wyoming and (Relay(service, wyoming), stack.enter_context(wyoming.address.listen()))
+            self._wyoming = (
+                (Relay(service, wyoming), stack.enter_context(wyoming.address.listen())) if wyoming else None
+            )
             self._resources = stack.pop_all()
         self._uvicorn = uvicorn.Server(config)
         self.address = Address.of(self._http)
-        self.wyoming_address = self._wyoming and Address.of(self._wyoming[1])
+        self.wyoming_address = Address.of(self._wyoming[1]) if self._wyoming else None
 
     def run(self) -> None:
         with self._resources:
