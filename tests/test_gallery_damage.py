@@ -133,3 +133,12 @@ def test_sealed_arrays_come_back_as_safetensors_reads_them_or_not_at_all():
         spoilt = bytearray(blob)
         spoilt[rng.integers(len(blob))] ^= 1 << rng.integers(8)
         assert not unseal(enumerate([bytes(spoilt), blob[:-1], b"", bytes(4), None, "text"]))
+
+
+@pytest.mark.parametrize("lost", [100, 4096])
+def test_recordings_are_rescued_from_a_file_without_its_first_page(run, enrolled, tmp_path, lost):
+    (path := tmp_path / "headless.earmark").write_bytes(bytes(lost) + enrolled.read_bytes()[lost:])
+    assert "rescue its audio with `earmark export`" in run("speakers", path)[2]
+    status, _, err = run("export", path, tmp_path / "out")
+    assert (status, "3 whole recordings were found" in err) == (1, True)
+    assert len(list((tmp_path / "out").glob("unnamed-*.flac"))) == 3

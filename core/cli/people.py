@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from earmark.cli.console import AsJson, ConfigName, GalleryPath, plain, print_table, progress, recordings_in, say
-from earmark.errors import AudioError
+from earmark.errors import AudioError, warn
 from earmark.gallery.database import Database
 from earmark.gallery.listing import listing
 
@@ -145,6 +145,15 @@ def rebuild(gallery: GalleryPath, config: ConfigName = None) -> None:
 
 def export(gallery: GalleryPath, folder: Path) -> None:
     """Write everyone's audio to a new folder, which `enroll --from` reads back. It rescues a damaged gallery."""
-    losses = _opened(gallery).export(folder)
+    from earmark.gallery.export import export_unopened
+    from earmark.gallery.file import DamageError
+
+    try:
+        opened = _opened(gallery)
+    except DamageError:
+        for loss in (losses := export_unopened(gallery.expanduser(), folder.expanduser())):
+            warn(loss)
+    else:
+        losses = opened.export(folder)
     say(f"Exported {'the rest ' * bool(losses)}to {folder}.")
     raise typer.Exit(int(bool(losses)))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 _PAGE, _LINK = 4096, 4
+_SEARCHED_PAGES = 8192  # past any config with its trained models
 _FLAC = b"fLaC\0\0\0\x22"  # with the header of its first block, which has 34 bytes
 
 
@@ -26,6 +27,12 @@ def carve(path: Path) -> Iterator[bytes]:
                 here, (following, content) = following, _page(file, following)
                 chain[here] = content
             yield b"".join(chain.values())
+
+
+def holds_recordings(path: Path) -> bool:
+    """Whether one begins in the first pages. A FLAC file given by mistake has its own mark before them."""
+    with path.open("rb") as file:
+        return _FLAC in file.read(_SEARCHED_PAGES * _PAGE)[_PAGE:]
 
 
 def _page(file: BinaryIO, number: int) -> tuple[int, bytes]:

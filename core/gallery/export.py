@@ -4,7 +4,8 @@ import csv
 import os
 import re
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from earmark.audio.flac import from_flac
@@ -20,21 +21,34 @@ _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[._=+@-]|[. ]$|^(?=(con|prn|aux|nu
 
 def export(database: Database, folder: Path) -> list[str]:
     """Each row is read by itself, so that damage costs only what it touches. Returns a line on each loss."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise GalleryError(f"{folder}: it is not an empty folder, and nothing is overwritten; choose a new one")
-    writer = _Writer(database, folder)
-    try:
-        folder.mkdir(0o700, parents=True, exist_ok=True)
+    with _writing(database.path, folder) as writer:
         with database.lenient(), database.transaction(writing=False):
-            writer.write_listed()
+            writer.write_listed(database)
         if writer.losses:
             with database.lock:  # closing a second handle on the file would release the locks of a transaction
                 writer.write_unlisted()
+    return [f"{database.path}: {loss}" for loss in writer.losses]
+
+
+def export_unopened(path: Path, folder: Path) -> list[str]:
+    """The same for a file whose first page is too damaged to open it."""
+    with _writing(path, folder) as writer:
+        writer.write_unlisted()
+    return [f"{path}: {loss}" for loss in ("its first page is damaged", *writer.losses)]
+
+
+@contextmanager
+def _writing(path: Path, folder: Path) -> Iterator["_Writer"]:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise GalleryError(f"{folder}: it is not an empty folder, and nothing is overwritten; choose a new one")
+    writer = _Writer(path, folder)
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        yield writer
         with (folder / "speakers.csv").open("w", encoding="utf-8-sig", newline="") as file:
             csv.writer(file).writerows([["speaker", "gender", "folder", "ignored"], *writer.table])
     except OSError as error:
         raise GalleryError(f"{folder}: {error.strerror}; export to another place") from error
-    return [f"{database.path}: {loss}" for loss in writer.losses]
 
 
 def write_recording(path: Path, flac: bytes) -> None:
@@ -47,31 +61,31 @@ def write_recording(path: Path, flac: bytes) -> None:
 
 
 class _Writer:
-    def __init__(self, database: Database, folder: Path) -> None:
-        self._database, self._folder = database, folder
+    def __init__(self, path: Path, folder: Path) -> None:
+        self._path, self._folder = path, folder
         self._taken, self._written = {"speakers.csv"}, set[bytes]()
         self.table: list[list[str]] = []
         self.losses: list[str] = []
 
-    def write_listed(self) -> None:
+    def write_listed(self, database: Database) -> None:
         by_speaker = defaultdict(list)
         try:
-            for recording, speaker in self._database.salvage().items():
+            for recording, speaker in database.salvage().items():
                 by_speaker[speaker if isinstance(speaker, int) else 0].append(recording)
         except DamageError:
             self.losses.append("the list of recordings is damaged")
         for speaker, recordings in sorted(by_speaker.items()):
-            place = self._place_of(row := self._speaker(speaker))
+            place = self._place_of(row := self._speaker(database, speaker))
             for recording in recordings:
                 try:
-                    self._write(place / f"{recording:06}.flac", self._database.flac(recording))
+                    self._write(place / f"{recording:06}.flac", database.flac(recording))
                 except (AudioError, GalleryError):
                     self.losses.append(f"recording {recording} of {row.name!r} is damaged")
 
     def write_unlisted(self) -> None:
         """Whose they are is not known, so they lie in no speaker's folder."""
         before = len(self._written)
-        for flac in carve(self._database.path):
+        for flac in carve(self._path):
             with suppress(AudioError):
                 if _signature(flac) not in self._written:
                     self._write(self._folder / f"{_UNLISTED}-{len(self._written) - before + 1:04}.flac", flac)
@@ -85,9 +99,9 @@ class _Writer:
         path.write_bytes(flac)
         self._written.add(_signature(flac))
 
-    def _speaker(self, number: int) -> SpeakerRow:
+    def _speaker(self, database: Database, number: int) -> SpeakerRow:
         with suppress(DamageError):
-            row = self._database.speaker(number)
+            row = database.speaker(number)
             if row and isinstance(row.name, str) and row.name.strip("\0") and isinstance(row.gender, str | None):
                 return row
         self.losses.append(f"a name is damaged, so its recordings are under 'speaker {number}'")

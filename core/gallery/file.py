@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from earmark.errors import GalleryError
 from earmark.gallery import schema
+from earmark.gallery.carving import holds_recordings
 from earmark.names import name_key
 
 T = TypeVar("T")
@@ -21,8 +22,8 @@ _CHECK = "SELECT * FROM pragma_integrity_check(?)"
 _PATIENCE_SECONDS = 600
 _ATTEMPT_SECONDS = 0.2  # SQLite is deaf to Ctrl-C while it waits for a lock, so it waits in short spells
 _DAMAGED = "the gallery is damaged; restore a copy, or rescue its audio with `earmark export`"
+_FOREIGN = "not an earmark gallery; check the path"
 _FAULTS = {
-    "SQLITE_NOTADB": "not an earmark gallery; check the path",
     "SQLITE_READONLY": "the gallery or its folder is read-only, so nothing was changed; make it writable",
     "SQLITE_FULL": "the disk is full, so nothing was changed; free some space",
     "SQLITE_IOERR": "the disk is full or failing, so nothing was changed; free some space",
@@ -70,7 +71,7 @@ class GalleryFile:
             self._initialise(setup)
         with self.lenient():  # or a file that was cut short could not be opened to rescue it
             if self._value("PRAGMA application_id") != schema.APPLICATION_ID:
-                raise GalleryError(f"{path}: {_FAULTS['SQLITE_NOTADB']}")
+                raise self._unrecognised()
             if (found := self._format()) > schema.FORMAT:
                 newer = f"a newer earmark wrote it (format {found}, not {schema.FORMAT})"
                 raise GalleryError(f"{path}: {newer}; upgrade earmark")
@@ -99,9 +100,15 @@ class GalleryFile:
         except sqlite3.ProgrammingError as error:
             raise GalleryError(f"{self.path}: {error} Open the gallery again.") from error
         except sqlite3.Error as error:
+            if _code(error) == "SQLITE_NOTADB":
+                raise self._unrecognised() from error
             if fault := _FAULTS.get(_code(error)):
                 raise GalleryError(f"{self.path}: {fault}") from error
             raise self.damage() from error
+
+    def _unrecognised(self) -> GalleryError:
+        """A gallery that has lost its header still has its recordings."""
+        return self.damage() if holds_recordings(self.path) else GalleryError(f"{self.path}: {_FOREIGN}")
 
     def damage(self) -> DamageError:
         return DamageError(f"{self.path}: {_DAMAGED}")
