@@ -27,7 +27,8 @@ def read_text(path: Path, limit: int, error: type[EarmarkError], *, verbatim: bo
     except OSError as fault:
         raise error(f"{path}: {fault.strerror}; check the path") from fault
     except UnicodeDecodeError as fault:
-        raise error(f"{path}: not UTF-8 text; save it again with the encoding UTF-8") from fault
+        line = 1 + fault.object.count(b"\n", 0, fault.start)
+        raise error(f"{path}: not UTF-8 text in line {line}; save it again with the encoding UTF-8") from fault
 
 
 def write_file(path: Path, content: bytes) -> None:
@@ -87,7 +88,7 @@ def validate(
 ) -> Model:
     """Check one table. `where` is the start of any message, up to this table's keys: "home.toml: gate."."""
     if not isinstance(table, Mapping):
-        raise error(f"{where.rstrip('.')}: must be a table with the keys {choices(model.model_fields)}")
+        raise error(f"{where.rstrip('.: ')}: must be a table with the keys {choices(model.model_fields)}")
     fields = {word(field): field for field in model.model_fields}
     spelt = {fields.get(word(key), key): value for key, value in table.items()}
     if len(spelt) < len(table):

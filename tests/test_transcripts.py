@@ -136,7 +136,7 @@ def test_whispers_json_keeps_its_layout(named, save):
     ("key", "first", "second"),
     [
         ("transcription", {"offsets": {"from": 0, "to": 1900}}, {"offsets": {"from": 2100, "to": 4000}}),
-        ("chunks", {"timestamp": [0.0, 1.9]}, {"timestamp": [3.5, None]}),
+        ("chunks", {"timestamp": [0.0, 1.9]}, {"timestamp": [1.0, None]}),
     ],
     ids=["whisper.cpp", "Transformers"],
 )

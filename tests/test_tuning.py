@@ -1,3 +1,4 @@
+import json
 import shutil
 from dataclasses import replace
 from functools import partial
@@ -186,13 +187,46 @@ def test_a_folder_gives_a_voice_only_to_the_gallery_that_holds_its_recording(gal
     gallery.rename(NAMES[0], "renamed")
     gallery.remove(NAMES[1])
     assert readable_voices(gallery.path, site) == ["renamed", NAMES[2]]
+    gallery.export(tmp_path / "exported")
+    with earmark.Gallery.create(tmp_path / "again.earmark") as again:
+        again.enroll(NAMES[2], list((tmp_path / "exported" / NAMES[2]).iterdir()))
+    assert readable_voices(again.path, site) == [NAMES[2]]
+
+
+def test_a_strangers_clips_under_a_members_name_are_not_adapted_to(hall, tmp_path):
+    with earmark.Gallery.create(tmp_path / "two.earmark") as two:
+        for name in ("cori", "john"):
+            two.enroll(name, recording(name, "enrol"))
+        clips_in_hall(tmp_path / "clips", hall, {"ljspeech": "cori", "john": "john"})
+        with pytest.warns(earmark.EarmarkWarning, match="'cori' do not sound like their enrolment"):
+            tuning.tune(two, clips=tmp_path / "clips", cases=30).save(tmp_path / "site")
+    assert readable_voices(two.path, tmp_path / "site") == ["john"]
+
+
+def test_an_adaptation_outlives_new_rules_and_damage_to_it_is_named(gallery, hall, tmp_path):
+    clips_in_hall(tmp_path / "clips", hall, dict(zip(NAMES, NAMES, strict=True)))
+    tuning.tune(gallery, clips=tmp_path / "clips", cases=30).save(site := tmp_path / "site")
+    text = (file := site / "adaptation.json").read_text()
+    with pytest.warns(earmark.EarmarkWarning, match="adaptation.json, place.toml will be read"):
+        tuning.tune(gallery, "white", cases=15).save(site, overwrite=True)
+    assert file.read_text() == text
+
+    short, garbled = json.loads(text), json.loads(text)
+    short["channel_offsets"]["voice"]["values"].pop()
+    garbled["voices"] = {key: voice[4:] for key, voice in garbled["voices"].items()}
+    for damaged, cause in (short, "too few"), (garbled, "is damaged"), ([], r"json: must be a table"):
+        file.write_text(json.dumps(damaged))
+        with pytest.raises(earmark.RuleError, match=cause):
+            earmark.Gallery.open(gallery.path, site).identifier()
 
 
 def test_clips_under_a_wrong_label_lend_nobody_a_name(gallery, hall, tmp_path):
     first, second, third = NAMES
     later = clips_in_hall(tmp_path / "clips", hall, {first: second, second: first, third: third})
-    tuning.tune(gallery, clips=tmp_path / "clips", cases=30).save(site := tmp_path / "site")
-    assert readable_voices(gallery.path, site) == [third]
+    with pytest.warns(earmark.EarmarkWarning) as caught:
+        tuning.tune(gallery, clips=tmp_path / "clips", cases=30).save(site := tmp_path / "site")
+    assert f"the clips of {first!r} sound more like {second!r}" in str(caught[0].message)
+    assert (len(caught), readable_voices(gallery.path, site)) == (2, [third])
     with earmark.Gallery.open(gallery.path, site) as on_site:
         assert all(on_site.identify(cut, RATE).speaker in (name, None) for name in NAMES for cut in later[name])
 

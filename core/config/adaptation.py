@@ -5,12 +5,14 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Base64Bytes, Field
 
 from earmark.arrays import Array
+from earmark.audio.acoustics import white_noise
+from earmark.audio.clip import Clip
 from earmark.config.parts import Member
 from earmark.documents import validate
 from earmark.errors import RuleError, warn
@@ -20,14 +22,14 @@ from earmark.plugin.contracts import Options
 
 class _ChannelOffset(Options):
     feature: str
-    values: list[float]
+    values: list[Annotated[float, Field(ge=-1e9, le=1e9)]]
 
 
 class _File(Options):
     format: Literal[1] = 1
     score_offset: float = Field(0, ge=-10, le=10)
     channel_offsets: dict[str, _ChannelOffset] = Field(default={})
-    voices: dict[int, Base64Bytes] = Field(default={})
+    voices: dict[str, Base64Bytes] = Field(default={})
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ class Adaptation:
     """How the site moves a member's vectors, on average over its people. It holds nobody's voice."""
     score_offset: float = 0.0
     """Added to every log-likelihood ratio."""
-    voices: Mapping[int, bytes] = field(default_factory=dict)
-    """By the person's id in the gallery: an encrypted `SiteVoice`."""
+    voices: Mapping[str, bytes] = field(default_factory=dict)
+    """Each an encrypted `SiteVoice`, by its `key_id`."""
 
     def __bool__(self) -> bool:
         return bool(self.channel_offsets or self.score_offset)
@@ -61,6 +63,11 @@ class Adaptation:
             warn(stale)
             return cls()
         offsets = {present[key]: np.array(values, np.float32) for key, values in stored.items()}
+        hiss = Clip(white_noise(Clip.sample_rate // 2, np.random.default_rng(0)))
+        if unfit := [member.id for member, each in offsets.items() if each.shape != member.plugin.feature(hiss).shape]:
+            raise RuleError(
+                f"{source}: channel_offsets.{unfit[0]}: too few or too many values; run `earmark tune` again"
+            )
         return cls(offsets, file.score_offset, file.voices)
 
     def to_json(self) -> str:
@@ -70,6 +77,6 @@ class Adaptation:
             )
             for member, values in self.channel_offsets.items()
         }
-        voices = {person: b64encode(voice) for person, voice in self.voices.items()}
+        voices = {key: b64encode(voice) for key, voice in self.voices.items()}
         file = _File(score_offset=round(self.score_offset, 2), channel_offsets=offsets, voices=voices)
         return file.model_dump_json(indent=1) + "\n"

@@ -4,13 +4,14 @@ Such folders are copied and shared, and outlive a person's removal from the gall
 the digest of one of that person's enrolled recordings, and only a gallery that still holds the recording can read it.
 """
 
-from collections.abc import Iterable
-from contextlib import suppress
+import hashlib
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from earmark.arrays import Arrays, from_bytes, prefixed, to_bytes, under
+from earmark.errors import RuleError
+from earmark.fuzzy.files import ADAPTATION
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESSIV
@@ -27,15 +28,19 @@ class SiteVoice(NamedTuple):
         return _cipher(digest).encrypt(to_bytes(arrays), None)
 
     @classmethod
-    def decrypted(cls, encrypted: bytes, digests: Iterable[str]) -> "SiteVoice | None":
-        """None unless one of these is the key."""
+    def decrypted(cls, encrypted: bytes, digest: str) -> "SiteVoice":
         from cryptography.exceptions import InvalidTag
 
-        for digest in digests:
-            with suppress(InvalidTag):
-                arrays = from_bytes(_cipher(digest).decrypt(encrypted, None))
-                return cls(under("vector.", arrays), float(arrays["seconds"]))
-        return None
+        try:
+            arrays = from_bytes(_cipher(digest).decrypt(encrypted, None))
+        except InvalidTag as error:
+            raise RuleError(f"{ADAPTATION}: voices.{key_id(digest)} is damaged; run `earmark tune` again") from error
+        return cls(under("vector.", arrays), float(arrays["seconds"]))
+
+
+def key_id(digest: str) -> str:
+    """Says which recording is the key, to those who hold it."""
+    return hashlib.sha256(digest.encode()).hexdigest()[:16]
 
 
 def _cipher(digest: str) -> "AESSIV":

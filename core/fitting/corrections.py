@@ -62,8 +62,12 @@ def with_later_clips(
 def site_voices(ensemble: Ensemble, people: Sequence[Person]) -> dict[int, SiteVoice]:
     """Those that `tune` kept of these people, by their place in the list."""
     kept = ensemble.adaptation.voices
-    known = ((at, person) for at, person in enumerate(people if kept else ()) if person.id in kept)
-    return {at: voice for at, person in known if (voice := SiteVoice.decrypted(kept[person.id], person.digests()))}
+    return {
+        at: SiteVoice.decrypted(kept[key], digest)
+        for at, person in enumerate(people if kept else ())
+        for key, digest in person.digests.items()
+        if key in kept
+    }
 
 
 def at_site(ensemble: Ensemble, member: Member, models: list[Arrays], voices: Mapping[int, SiteVoice]) -> list[Arrays]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from earmark.arrays import Array
 from earmark.audio.spectrum import to_samples
 from earmark.audio.voice import Voice
 from earmark.config.ensemble import Ensemble
+from earmark.config.site_voices import key_id
 from earmark.errors import GalleryError
 from earmark.scoring.voice_activity import gather_speech, speech_of_each
 
@@ -43,8 +45,12 @@ class Person:
     """Loads their 16 kHz audio, which is only needed when a model is missing."""
     later: Sequence[LaterClip] = ()
     ignored: bool = False
-    digests: Callable[[], Sequence[str]] = tuple
-    """Loads those of the recordings that a gallery holds of them, oldest first."""
+    load_digests: Callable[[], Sequence[str]] = tuple
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """Of the recordings that a gallery holds of them, oldest first, by their `key_id`."""
+        return {key_id(digest): digest for digest in self.load_digests()}
 
     def sessions(self, ensemble: Ensemble) -> list[Array]:
         """The speech of each recording that has any."""

@@ -16,6 +16,8 @@ from earmark.tuning.hearing import STRETCH_SECONDS, Heard, vector_members
 
 _MOST_REFERENCES = 20  # people whose enrolment is heard again, to see how the site differs
 _FALSE_REFUSALS = 0.005  # of a person's own clips, as mislabelled
+# A mean log-likelihood ratio. In a new room, about 1 in 30 calibration speakers miss it and 1 in 20 strangers pass.
+_BELIEVED = -0.5
 # In log odds. A site's few voices may all be unalike by chance, so they can lower the bar only a little.
 _MOST_LENIENCY, _MOST_CAUTION = 1.5, 3.0
 _DOUBTED_VOICES = 4
@@ -46,22 +48,35 @@ def channel_offsets(heard: Sequence[Heard], enrolled: Enrolled) -> dict[Member, 
     return {member: (np.sum(each, 0) / (len(each) + 0.5)).astype(np.float32) for member, each in shifts.items()}
 
 
-def encrypted_voices(identifier: Identifier, people: Sequence[Person], heard: Sequence[Heard]) -> dict[int, bytes]:
-    """By each person's id. A stretch that is surely another's is left out, or a wrong label would lend them a name."""
+def doubted_labels(identifier: Identifier, heard: Sequence[Heard]) -> dict[str, str]:
+    """The enrolled people whose clips, taken together, do not seem to be theirs, each with the reason."""
+    doubts = {}
+    for speaker in sorted({each.speaker for each in heard if each.speaker is not None}):
+        ratios = _mean_ratios(identifier, [each for each in heard if each.speaker == speaker])
+        if (best := int(ratios.argmax())) != speaker and ratios[best] > _BELIEVED:
+            doubts[identifier.names[speaker]] = f"sound more like {identifier.names[best]!r}"
+        elif ratios[speaker] <= _BELIEVED:
+            doubts[identifier.names[speaker]] = "do not sound like their enrolment"
+    return doubts
+
+
+def encrypted_voices(identifier: Identifier, people: Sequence[Person], heard: Sequence[Heard]) -> dict[str, bytes]:
+    """A stretch that is surely another's is left out, or a wrong label would lend them a name."""
     stretches = defaultdict[tuple[int, str], list[Heard]](list)
     for each in heard:
         if each.speaker is not None and each.vectors:
             stretches[each.speaker, each.stretch].append(each)
     believed = defaultdict[int, list[list[Heard]]](list)
     for (speaker, _), cuts in stretches.items():
-        ratios = np.mean([identifier.weigh(each.under(identifier)).log_ratios for each in cuts], 0)
+        ratios = _mean_ratios(identifier, cuts)
         if ratios.argmax() == speaker and ratios[speaker] > -log_ratio_threshold(_FALSE_REFUSALS):
             believed[speaker].append(cuts)
     voices = {}
     for speaker, own in believed.items():
         vectors = _mean_vectors([each for cuts in own for each in cuts])
         voice = SiteVoice({member.id: vector for member, vector in vectors.items()}, STRETCH_SECONDS * len(own))
-        voices[people[speaker].id] = voice.encrypted(people[speaker].digests()[0])
+        key, digest = next(iter(people[speaker].digests.items()))
+        voices[key] = voice.encrypted(digest)
     return voices
 
 
@@ -73,6 +88,10 @@ def score_offset(identifier: Identifier, heard: Sequence[Heard]) -> float:
     voices = len({each.name for each in heard})
     slack = float(np.clip(-np.quantile(margins, 1 - identifier.stranger_rate), -_MOST_CAUTION, _MOST_LENIENCY))
     return slack * voices / (voices + _DOUBTED_VOICES) if slack > 0 else slack
+
+
+def _mean_ratios(identifier: Identifier, cuts: Sequence[Heard]) -> Array:
+    return np.mean([identifier.weigh(each.under(identifier)).log_ratios for each in cuts], 0)
 
 
 def _mean_vectors(cuts: Sequence[Heard]) -> dict[Member, Array]:

@@ -57,8 +57,8 @@ class Tuning:
             write_file(present.pop(noise, folder / f"{noise}.toml"), to_toml(rules).encode())
         if self.adaptation:
             write_file(folder / ADAPTATION, self.adaptation.encode())
-        else:
-            (folder / ADAPTATION).unlink(missing_ok=True)
+        elif (folder / ADAPTATION).exists():
+            present[ADAPTATION] = folder / ADAPTATION
         if present:
             others = choices(path.name for path in present.values())
             warn(f"{folder}: {others} will be read as part of the new set, too")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from earmark.gallery.gallery import Gallery
 from earmark.gallery.storage import GalleryCache
 from earmark.progress import Progress, silent
 from earmark.scoring.identifier import Identifier
-from earmark.tuning.adapting import channel_offsets, encrypted_voices, enrolled_vectors, score_offset
+from earmark.tuning.adapting import channel_offsets, doubted_labels, encrypted_voices, enrolled_vectors, score_offset
 from earmark.tuning.cases import Cases
 from earmark.tuning.findings import Answers, Outcome, Tuning
 from earmark.tuning.hearing import Heard, hear
@@ -71,22 +72,29 @@ def tune(
     current = identifier_of(ensemble)
     enrolled = {} if clips is None and room is None else enrolled_vectors(current, people, dict(speech))
 
-    def learnt_from(heard: Mapping[str, Sequence[Heard]]) -> Identifier:
-        if not enrolled:
-            return identifier_of(ensemble.at_site(_learnt_rules(current, heard), ensemble.adaptation))
-        everything = [each for cuts in heard.values() for each in cuts]
-        adaptation = Adaptation(channel_offsets(everything, enrolled))
-        # The rules come before the voices, against which each person's own cuts would score too well.
-        compensated = identifier_of(ensemble.at_site(ensemble.rule_files, adaptation))
-        adaptation = replace(adaptation, voices=encrypted_voices(compensated, people, everything))
-        adapted = identifier_of(ensemble.at_site(_learnt_rules(compensated, heard), adaptation))
-        return replace(adapted, adaptation=replace(adaptation, score_offset=score_offset(adapted, everything)))
-
     first, second = (
         {scene.name: hear(current, half, scene, cases // 2, rng, progress) for scene in scenes}
         for half in halves([Labelled(name, place(samples)) for name, samples in speech])
     )
-    judged, tuned = learnt_from(first), learnt_from({noise: first[noise] + second[noise] for noise in first})
+    both = {noise: first[noise] + second[noise] for noise in first}
+    doubted = doubted_labels(current, list(chain(*both.values()))) if clips is not None else {}
+    for name, reason in doubted.items():
+        remedy = "check their labels, and if they are right, give some of them to `earmark enroll --force`"
+        warn(f"{clips}: the clips of {name!r} {reason}, so nothing is adapted to them; {remedy}")
+
+    def learnt_from(heard: Mapping[str, Sequence[Heard]]) -> Identifier:
+        everything = list(chain(*heard.values()))
+        believed = [each for each in everything if each.name not in doubted]
+        if not enrolled:
+            return identifier_of(ensemble.at_site(_learnt_rules(current, heard), ensemble.adaptation))
+        adaptation = Adaptation(channel_offsets(believed, enrolled))
+        # The rules come before the voices, against which each person's own cuts would score too well.
+        compensated = identifier_of(ensemble.at_site(ensemble.rule_files, adaptation))
+        adaptation = replace(adaptation, voices=encrypted_voices(compensated, people, believed))
+        adapted = identifier_of(ensemble.at_site(_learnt_rules(compensated, heard), adaptation))
+        return replace(adapted, adaptation=replace(adaptation, score_offset=score_offset(adapted, everything)))
+
+    judged, tuned = learnt_from(first), learnt_from(both)
     for doubt in [*_idle_weights(ensemble), *never_picked(tuned.rules.files, ensemble.noise)]:
         warn(doubt)
     adaptation = tuned.adaptation.to_json() if tuned.adaptation else None

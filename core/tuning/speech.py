@@ -32,7 +32,7 @@ def held_out(ensemble: Ensemble, people: Sequence[Person]) -> tuple[list[Person]
     partly, rest = [], []
     for person in spread(people, _MOST_SPEAKERS):
         enrolled, kept_back = split([np.concatenate(person.sessions(ensemble))])
-        partly.append(Person(person.id, person.name, person.gender, [enrolled].copy, digests=person.digests))
+        partly.append(Person(person.id, person.name, person.gender, [enrolled].copy, load_digests=person.load_digests))
         rest.append(Labelled(person.name, kept_back))
     return partly, rest
 

@@ -60,7 +60,9 @@ class SubRip(_Subtitles):
     def __init__(self, text: str, source: str) -> None:
         super().__init__(text, source)
         if "-->" not in text and text.lstrip("\ufeff").strip():
-            raise DiarisationError(f"{source}: it has no times; give SRT, WebVTT, or the JSON of Whisper or WhisperX")
+            raise DiarisationError(
+                f"{source}: it has no times; give SRT, WebVTT, or a Whisper's JSON with nothing before it"
+            )
 
     def _named(self, text: str, speakers: Sequence[str | None]) -> str:
         return _labelled(text, _MARKUP.sub(lambda mark: chr(ord(mark[0]) + 0xFEE0), _in_one_line(speakers[0])))

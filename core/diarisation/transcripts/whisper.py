@@ -11,6 +11,7 @@ from earmark.errors import DiarisationError
 
 _SEGMENTS = ("segments", "transcription", "chunks")  # as Whisper, whisper.cpp and Transformers call them
 _LISTS = (*_SEGMENTS, "word_segments", "words")  # WhisperX repeats the words, and OpenAI's service lists them apart
+_WINDOW_SECONDS = 30  # that Whisper hears at a time
 _INDENT = re.compile(r"[\[{](\r?\n)([ \t]*)")
 _WHITESPACE = "\ufeff \t\r\n"
 
@@ -66,13 +67,14 @@ def _times(entry: Entry, origin: str) -> Turn | None:
         case {"offsets": {"from": start, "to": end}}:
             per_second = 1000
         case {"timestamp": [start, end]}:  # with no end where the recording stops in mid-sentence
-            end, per_second = start if end is None else end, 1
+            per_second = 1
+            end = start + _WINDOW_SECONDS if end is None and isinstance(start, int | float) else end
         case _:
             start, end, per_second = entry.get("start"), entry.get("end"), 1
     if any(time is None or time != time for time in (start, end)):  # NaN is how pandas leaves one out
         return None
     if not (isinstance(start, int | float) and isinstance(end, int | float) and max(abs(start), abs(end)) < 1e300):
-        raise DiarisationError(f"{origin}: its times are not numbers; give them in seconds, such as 12.5")
+        raise DiarisationError(f"{origin}: its times are not numbers; export the transcript again")
     return Turn(start / per_second, max(start, end) / per_second, None, origin=origin)
 
 
