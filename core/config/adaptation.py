@@ -42,7 +42,7 @@ class Adaptation:
     """Each an encrypted `SiteVoice`, by its `key_id`."""
 
     def __bool__(self) -> bool:
-        return bool(self.channel_offsets or self.score_offset)
+        return bool(self.channel_offsets or self.score_offset or self.voices)
 
     def apply(self, member: Member, features: Array) -> Array:
         return features - self.channel_offsets[member] if member in self.channel_offsets else features
