@@ -19,9 +19,10 @@ from earmark.scoring.voice_activity import Speech, find_speech
 from earmark.scoring.voiceprints import Voiceprint, log_ratio, pooled
 
 _PIECE_SECONDS = 8.0  # the longest clips of the calibration trials
-# People who share a room, a language and an age are more alike than the ratios allow, and more speech does not average
-# that out. (seconds of the shorter recording, log ratios): enough for each corpus of the calibration speakers.
-_CAUTION = (3.0, 15.0), (0.7, 1.2)
+# People who share a room, a language and a sex are more alike than the ratios allow, and more speech does not average
+# that out. (seconds of the shorter recording, log ratios): what keeps such pairs to 1%, as the mean over the corpora of
+# the calibration speakers plus two deviations, since users' voices are of yet another corpus.
+_CAUTION = (1.0, 3.0, 15.0), (0.75, 0.95, 1.95)
 
 
 @dataclass(frozen=True)
