@@ -12,6 +12,7 @@ from sklearn.svm import SVC
 import earmark
 from earmark import Clip, Probe, Voice
 from earmark.arrays import unit
+from earmark.audio.acoustics import mix, pink_noise
 from earmark.config.ensemble import Ensemble
 from earmark.config.setup import Setup
 from earmark.plugins.classifiers import gmm, svm
@@ -142,6 +143,19 @@ def accuracy(classifier, models, snr_db):
 )
 def test_classifier_names_unheard_words(kind, feature, options, snr_db):
     assert accuracy(*prepared(kind, feature(), **options), snr_db) >= 0.8
+
+
+def test_a_centre_from_cuts_in_noise_is_nearer_to_other_speech_in_noise():
+    feature, rng = NoisyVoiceEmbedding(), np.random.default_rng(0)
+    classifiers = [Cosine(feature, {"in_noise": share}) for share in (0, 0.5)]
+    for classifier in classifiers:
+        classifier.load({})
+    for name in NAMES:
+        cuts = [cut.samples for cut in Voice(speech(name, "other")).cuts(count=12)]
+        heard = np.mean([feature(Clip(mix(cut, pink_noise(len(cut), rng), 0))) for cut in cuts], 0)
+        models = (classifier.enroll(Voice(speech(name, "enrol"))) for classifier in classifiers)
+        plain, matched = (unit(model["centre"]) @ heard for model in models)
+        assert matched > plain
 
 
 def test_a_numbered_place_is_the_same_for_everyone():

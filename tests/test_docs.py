@@ -24,13 +24,14 @@ def fenced(page, language):
 
 @pytest.fixture
 def readers_folder(gallery, tmp_path, monkeypatch):
-    """What the examples take for granted: home.earmark, clip.wav, noise.wav and clips/."""
+    """What the examples take for granted: home.earmark, clip.wav, noise.wav, clips/ and more-clips/."""
     soundfile.write(tmp_path / "clip.wav", speech("john", "other"), 16000)
     soundfile.write(tmp_path / "noise.wav", street_noise(160_000, np.random.default_rng(0)) / 20, 16000)
     for name in NAMES:
         (tmp_path / "clips" / name).mkdir(parents=True)
         for part in ("other", "probe"):
             shutil.copy(recording(name, part), tmp_path / "clips" / name)
+    shutil.copytree(tmp_path / "clips", tmp_path / "more-clips")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(default_registry(), "entries", list(default_registry().entries))
 

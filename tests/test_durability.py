@@ -120,7 +120,8 @@ def test_damaged_models_are_made_again(gallery):
         (lambda path: path.write_bytes(path.read_bytes()[:50_000]), "damaged"),
         (lambda path: alter(path, "DROP TABLE speakers"), "damaged"),
         (lambda path: shutil.copy(recording("john", "probe"), path), "not an earmark gallery"),
-        (lambda path: alter(path, "PRAGMA application_id = 0"), "not an earmark gallery"),
+        (lambda path: alter(path, "PRAGMA application_id = 0"), "damaged"),
+        (lambda path: (path.write_bytes(b""), alter(path, "CREATE TABLE other (x)")), "not an earmark gallery"),
         (lambda path: alter(path, "PRAGMA user_version = 3"), "upgrade earmark"),
     ],
 )

@@ -3,6 +3,7 @@
 import importlib
 import json
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import earmark
 from earmark import ConfigError, PluginError, Registry
 from earmark.plugin.guard import checked_arrays
 from earmark.plugin.registry import KINDS, default_registry
+from earmark.scoring.weighting import JointModel, Weighting
 
 MODULE = '''
 import earmark, numpy, pydantic
@@ -272,9 +274,14 @@ def test_a_member_without_a_background_learns_and_calibrates_from_the_gallery(in
 
 
 def test_the_config_scales_the_fitted_weight_of_a_member_that_no_rule_names(install, create):
+    """The members are taken to be independent and equally good, so that the new one earns a say."""
+
     def share(weight):
         with earmark.Gallery.open(create(JOINED.replace("} }", f"}}, weight = {weight} }}"))) as gallery:
-            votes = gallery.identify(speech("john", "probe"), 16000).votes
+            identifier = gallery.identifier()
+            joint = JointModel(np.full(4, 3.0), np.eye(4))
+            weighting = Weighting(identifier.ensemble.members, identifier.rules.members, joint)
+            votes = replace(identifier, weighting=weighting).identify(speech("john", "probe"), 16000).votes
         gallery.path.unlink()
         return votes["new"].weight / votes["voice"].weight
 

@@ -11,6 +11,8 @@ from earmark.audio.augmentation import Augmenter
 from earmark.audio.clip import Clip
 from earmark.audio.spectrum import to_samples
 
+_LOUD_NOISE_DB = -5, 12  # SNRs
+
 
 class Voice:
     """Speech with its long pauses removed. All that it offers is seeded by the speech itself."""
@@ -40,6 +42,13 @@ class Voice:
         """A clip in each of these places: a room or a telephone, with its noise. A number is one place for everyone."""
         cuts, augmenter = self._excerpts(seconds, len(places), self.rng()), self._augmenter or _synthetic_augmenter()
         return list(map(Clip, map(augmenter.in_place, cuts, places)))
+
+    def cuts_in_noise(self, *, seconds: float = 1.0, count: int = 24) -> list[Clip]:
+        """Short clips in loud noise, through the voice's own room and microphone."""
+        rng, augmenter = self.rng(1), self._augmenter or _synthetic_augmenter()
+        levels = rng.permutation(np.linspace(*_LOUD_NOISE_DB, count))
+        cuts = zip(self._excerpts(seconds, count, rng), levels, strict=True)
+        return [Clip(acoustics.mix(cut, augmenter.noise(len(cut), rng), snr_db)) for cut, snr_db in cuts]
 
     def _excerpts(self, seconds: float, count: int, rng: np.random.Generator) -> list[Array]:
         samples, length = self.clip.samples, to_samples(seconds)

@@ -33,6 +33,7 @@ class Cosine(Classifier):
         cuts: int = Field(32, ge=8, le=2000, description="degraded one-second cuts in each enrolment")
         shrinkage: float = Field(0.5, gt=0, le=1, description="the higher, the less a speaker's own spread is whitened")
         compensation: float = Field(1, ge=0, le=10, description="how far a corpus's places are whitened; 0 not at all")
+        in_noise: float = Field(0, ge=0, le=0.7, description="the share of a centre that is from cuts in loud noise")
         cohort: bool = Field(True, description="take off each side's mean cosine to the nearest voices of a corpus")
 
     def train(self, voices: Sequence[Voice]) -> Arrays:
@@ -54,7 +55,10 @@ class Cosine(Classifier):
         clean_cuts = voice.cuts(seconds=_CLEAN_SECONDS, count=math.ceil(voice.clip.seconds / _CLEAN_SECONDS))
         degraded_cuts = voice.cuts(count=self.options.cuts, degraded=True)
         clean, degraded = (unit(np.array(self.feature.batch(cuts))) for cuts in (clean_cuts, degraded_cuts))
-        model = self._model((1 - _DEGRADED_SHARE) * clean.mean(0) + _DEGRADED_SHARE * degraded.mean(0))
+        centre = (1 - _DEGRADED_SHARE - self.options.in_noise) * clean.mean(0) + _DEGRADED_SHARE * degraded.mean(0)
+        if self.options.in_noise:
+            centre += self.options.in_noise * unit(np.array(self.feature.batch(voice.cuts_in_noise()))).mean(0)
+        model = self._model(centre)
         return model if self.background else model | {"cuts": np.vstack([clean, degraded]).astype(np.float16)}
 
     def adapt(self, model: Arrays, features: Sequence[Array], shares: Array) -> Arrays:

@@ -5,6 +5,7 @@ Afterwards, `python -m recipes.refit DATA` fits all that depends on the network.
 """
 
 import argparse
+import copy
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -52,6 +53,13 @@ def save(network: nn.Module, path: Path) -> None:
     partial.replace(path)
 
 
+def blend(network: nn.Module, earlier: dict[str, Tensor], share: float) -> None:
+    """Go back this share of the way: between two networks that do equally well, there often lies a better one."""
+    for key, weights in network.state_dict().items():
+        if weights.is_floating_point():
+            weights.lerp_(earlier[key].to(weights), share)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("network", choices=NETWORKS)
@@ -60,6 +68,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=math.inf, help="in place of --minutes, for a run that repeats")
     parser.add_argument("--learning-rate", type=float, default=2e-3)
     parser.add_argument("--seed", type=int, default=0, help="give each stage its own")
+    parser.add_argument("--keep", type=float, default=0, help="the share of the starting weights in the result")
     parser.add_argument("--weights", type=Path, help="in place of the shipped ones; a missing file starts afresh")
     arguments = parser.parse_args()
     if arguments.minutes == arguments.steps == math.inf:
@@ -70,6 +79,7 @@ def main() -> None:
     network, path = NETWORKS[name](), arguments.weights or WEIGHTS / f"{name}.safetensors"
     if path.exists():
         network.load_state_dict(load_file(path))
+    earlier = copy.deepcopy(network.state_dict())
     examples: VoiceExamples | SceneExamples
     if name == "voice":
         sessions = read_sessions(data, Path("build/recipes/sessions.safetensors"))
@@ -86,6 +96,7 @@ def main() -> None:
             print(f"step {len(losses)}: loss {np.mean(losses[-_SAVE_EVERY:]):.3f}", flush=True)
             save(trainer.average.module, path)
     print(f"{len(losses)} steps")
+    blend(trainer.average.module, earlier, arguments.keep)
     save(trainer.average.module, path)
     if not arguments.weights:
         network.load_state_dict(load_file(path))

@@ -9,7 +9,7 @@ from scipy import fft, ndimage, signal
 
 from earmark.arrays import Array
 from earmark.audio import acoustics
-from earmark.audio.spectrum import power_spectrum
+from earmark.audio.spectrum import HOP, power_spectrum
 from earmark.plugins.networks.runtime import mel_powers
 from recipes.data import Data
 from recipes.networks.sessions import Session
@@ -47,7 +47,7 @@ class VoiceExamples:
         # with several sessions come up more often: they alone show what stays the same from day to day.
         lengths = np.array([len(session.speech) for session in sessions], float)
         totals, counts = np.bincount(speakers, lengths)[speakers], np.bincount(speakers)[speakers]
-        shares = totals**0.6 * np.minimum(counts, 3) ** 0.5 * lengths / totals
+        shares = totals**0.7 * np.minimum(counts, 3) ** 0.5 * lengths / totals
         self._shares = shares / shares.sum()
         self._era, self._surroundings = -1, self._renewed(0)
 
@@ -91,7 +91,7 @@ class VoiceExamples:
         noisy = rng.random() < (0.6 if coded else 0.78)
         snr_db = lesson.lowest_snr_db + 39 * rng.random(2).min() if noisy else np.inf
         samples = self._surroundings.hear(voice, rng, reverberant=reverberant, snr_db=snr_db)
-        return _processed(mel_powers(power_spectrum(samples)), rng)
+        return _processed(_in_another_manner(mel_powers(power_spectrum(samples)), rng), rng)
 
 
 def _spliced(speech: Array, length: int, rng: Generator) -> Array:
@@ -101,12 +101,24 @@ def _spliced(speech: Array, length: int, rng: Generator) -> Array:
         start = rng.integers(len(speech))
         return np.resize(np.concatenate([speech[start : start + count], speech[: min(start, count)]]), count)
 
-    if rng.random() > 0.35:
+    if rng.random() > 0.5:
         return stretch(length).astype(np.float32)
     joint = int(rng.integers(length // 5, 4 * length // 5))
     cut = np.concatenate([stretch(joint), stretch(length - joint)], dtype=np.float32)
     cut[joint - 100 : joint + 100] *= np.abs(np.linspace(-1, 1, 200, dtype=np.float32))
     return cut
+
+
+def _in_another_manner(powers: Array, rng: Generator) -> Array:
+    """Most speakers were recorded once. On another day they would speak at another pace, and with another effort."""
+    frames, bands = powers.shape
+    if rng.random() < 0.5:
+        pace = 1.25 ** rng.uniform(-1, 1) * acoustics.swell(frames * HOP, rng, per_second=3, depth_db=1)[::HOP]
+        powers = powers[np.cumsum(pace).astype(int) % frames]  # a cut wraps round, as its reverberation does
+    if rng.random() < 0.3:  # effort tilts the spectrum, and changes from word to word
+        effort = acoustics.swell(frames * HOP, rng, per_second=3, depth_db=rng.uniform(0, 4))[::HOP, None]
+        powers = powers * effort ** np.linspace(0.5, 3, bands, dtype=np.float32)
+    return powers
 
 
 def _processed(powers: Array, rng: Generator) -> Array:
