@@ -171,6 +171,7 @@ def test_labelled_clips_bring_each_person_nearer_in_speech_that_was_not_given(ga
         np.array([np.mean([each.observe(earmark.Clip(cut)).scores[0] for cut in later[name]], 0) for name in NAMES])
         for each in identifiers
     )
+    assert ensemble.adaptation.score_offset <= 0  # there were no strangers to lower the bar on
     gains = after - before
     assert (gains.diagonal() > 0.02).all()
     assert (gains.argmax(0) == np.arange(len(NAMES))).all()  # each model gains most on its own voice

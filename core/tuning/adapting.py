@@ -81,12 +81,18 @@ def encrypted_voices(identifier: Identifier, people: Sequence[Person], heard: Se
 
 
 def score_offset(identifier: Identifier, heard: Sequence[Heard]) -> float:
-    """What brings strangers to their rate."""
+    """What brings strangers to their rate.
+
+    Enrolled people, taken for strangers, can raise the bar but not lower it: the channel offset is their own mean, and
+    taking it off sets them further apart than real strangers are.
+    """
     if not 0 < identifier.stranger_rate < 1:
         return 0.0
-    margins = [each.stranger_margin(identifier) for each in heard]
-    voices = len({each.name for each in heard})
-    slack = float(np.clip(-np.quantile(margins, 1 - identifier.stranger_rate), -_MOST_CAUTION, _MOST_LENIENCY))
+    margins = np.array([each.stranger_margin(identifier) for each in heard])
+    real = np.array([each.speaker is None for each in heard])
+    slack = -max(np.quantile(some, 1 - identifier.stranger_rate) for some in (margins, margins[real]) if len(some))
+    voices = len({each.name for each in heard if each.speaker is None})
+    slack = float(np.clip(slack, -_MOST_CAUTION, _MOST_LENIENCY))
     return slack * voices / (voices + _DOUBTED_VOICES) if slack > 0 else slack
 
 
