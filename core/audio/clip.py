@@ -34,3 +34,8 @@ class Clip:
             self._spectrum = power_spectrum(self.samples)
             self._spectrum.flags.writeable = False
         return self._spectrum
+
+
+def hiss() -> Clip:
+    """A second of seeded noise, to find out how many numbers a plugin gives."""
+    return Clip(np.random.default_rng(0).standard_normal(SAMPLE_RATE))

@@ -19,10 +19,14 @@ class Voice:
 
     def __init__(self, samples: Array, group: str | None = None, augmenter: Augmenter | None = None) -> None:
         """`augmenter` makes the degraded cuts. Without one, their noises and rooms are synthetic."""
-        self.clip, self._augmenter = Clip(samples), augmenter
+        self.clip, self._given_augmenter = Clip(samples), augmenter
         self.group = group
         """The gate's group, such as "female": stated or estimated. None if it is neither."""
         self._cuts: dict[tuple[float, int, bool], list[Clip]] = {}
+
+    @property
+    def _augmenter(self) -> Augmenter:
+        return self._given_augmenter or _synthetic_augmenter()
 
     def rng(self, purpose: int = 0) -> np.random.Generator:
         return np.random.default_rng([len(self.clip.samples), purpose])
@@ -33,22 +37,21 @@ class Voice:
         if key not in self._cuts:
             cuts = self._excerpts(seconds, count, rng := self.rng(to_samples(seconds)))
             if degraded:
-                augment = self._augmenter or _synthetic_augmenter()
-                cuts = [augment(cut, rng)[0] for cut in cuts]
+                cuts = [self._augmenter(cut, rng)[0] for cut in cuts]
             self._cuts[key] = list(map(Clip, cuts))
         return self._cuts[key]
 
     def cuts_in(self, places: Sequence[int], *, seconds: float = 2.0) -> list[Clip]:
         """A clip in each of these places: a room or a telephone, with its noise. A number is one place for everyone."""
-        cuts, augmenter = self._excerpts(seconds, len(places), self.rng()), self._augmenter or _synthetic_augmenter()
-        return list(map(Clip, map(augmenter.in_place, cuts, places)))
+        cuts = self._excerpts(seconds, len(places), self.rng())
+        return list(map(Clip, map(self._augmenter.in_place, cuts, places)))
 
     def cuts_in_noise(self, *, seconds: float = 1.0, count: int = 24) -> list[Clip]:
         """Short clips in loud noise, through the voice's own room and microphone."""
-        rng, augmenter = self.rng(1), self._augmenter or _synthetic_augmenter()
+        rng = self.rng(1)
         levels = rng.permutation(np.linspace(*_LOUD_NOISE_DB, count))
         cuts = zip(self._excerpts(seconds, count, rng), levels, strict=True)
-        return [Clip(acoustics.mix(cut, augmenter.noise(len(cut), rng), snr_db)) for cut, snr_db in cuts]
+        return [Clip(acoustics.mix(cut, self._augmenter.noise(len(cut), rng), snr_db)) for cut, snr_db in cuts]
 
     def _excerpts(self, seconds: float, count: int, rng: np.random.Generator) -> list[Array]:
         samples, length = self.clip.samples, to_samples(seconds)

@@ -11,8 +11,7 @@ import numpy as np
 from pydantic import Base64Bytes, Field
 
 from earmark.arrays import Array
-from earmark.audio.acoustics import white_noise
-from earmark.audio.clip import Clip
+from earmark.audio.clip import hiss
 from earmark.config.parts import Member
 from earmark.documents import validate
 from earmark.errors import RuleError, warn
@@ -63,8 +62,8 @@ class Adaptation:
             warn(stale)
             return cls()
         offsets = {present[key]: np.array(values, np.float32) for key, values in stored.items()}
-        hiss = Clip(white_noise(Clip.sample_rate // 2, np.random.default_rng(0)))
-        if unfit := [member.id for member, each in offsets.items() if each.shape != member.plugin.feature(hiss).shape]:
+        clip = hiss()
+        if unfit := [member.id for member, each in offsets.items() if each.shape != member.plugin.feature(clip).shape]:
             raise RuleError(
                 f"{source}: channel_offsets.{unfit[0]}: too few or too many values; run `earmark tune` again"
             )

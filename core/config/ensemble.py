@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from earmark.arrays import Arrays, digest
-from earmark.audio.clip import Clip
+from earmark.audio.clip import hiss
 from earmark.config.adaptation import Adaptation
 from earmark.config.bundles import Bundle, installed_bundles
 from earmark.config.choices import Chooser
@@ -97,9 +97,8 @@ class Ensemble:
                 )
 
     def _try_detection(self) -> None:
-        hiss = Clip(np.random.default_rng(0).standard_normal(Clip.sample_rate))
         with blame(self.estimator):
-            length = len(self.estimator.estimate(hiss).signature)
+            length = len(self.estimator.estimate(hiss()).signature)
         if any(rules.detect and len(rules.detect.mean) != length for rules in self.rule_files.values()):
             raise RuleError(
                 f"conditions: {self.estimator} describes noise by {length} numbers, and the rule files by another "

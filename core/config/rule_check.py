@@ -4,11 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from earmark.audio.acoustics import white_noise
-from earmark.audio.clip import Clip
-from earmark.audio.spectrum import to_samples
+from earmark.audio.clip import hiss
 from earmark.config.ensemble import Ensemble
 from earmark.config.setup import Setup
 from earmark.documents import StrPath, word
@@ -67,7 +63,7 @@ def _all_nil(files: Mapping[str, RuleFile]) -> Iterator[str]:
 def _detection_mistakes(ensemble: Ensemble, paths: Sequence[Path]) -> Iterator[RuleError]:
     """Only hearing something shows how long the estimator's signatures are."""
     with blame(estimator := ensemble.estimator):
-        length = len(estimator.estimate(Clip(white_noise(to_samples(1), np.random.default_rng(0)))).signature)
+        length = len(estimator.estimate(hiss()).signature)
     for path in paths:
         if (detect := ensemble.rule_files[word(path.stem)].detect) and len(detect.mean) != length:
             counts = f"{len(detect.mean)} numbers, but {estimator} gives {length}"

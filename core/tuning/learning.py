@@ -83,10 +83,10 @@ def tune(
         warn(f"{clips}: the clips of {name!r} {reason}, so nothing is adapted to them; {remedy}")
 
     def learnt_from(heard: Mapping[str, Sequence[Heard]]) -> Identifier:
-        everything = list(chain(*heard.values()))
-        believed = [each for each in everything if each.name not in doubted]
         if not enrolled:
             return identifier_of(ensemble.at_site(_learnt_rules(current, heard), ensemble.adaptation))
+        everything = list(chain(*heard.values()))
+        believed = [each for each in everything if each.name not in doubted]
         adaptation = Adaptation(channel_offsets(believed, enrolled))
         # The rules come before the voices, against which each person's own cuts would score too well.
         compensated = identifier_of(ensemble.at_site(ensemble.rule_files, adaptation))
