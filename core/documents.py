@@ -101,7 +101,7 @@ def validate(
         if fault["type"] == "extra_forbidden":
             cause = f"unknown key; the valid keys are {choices(model.model_fields)}"
         elif fault["type"] == "missing":
-            cause = "this key is missing; add it"
+            cause = "this key is missing; add it" + getattr(model, "instead_of_missing", "")
         elif fault["type"] != "value_error":
             cause += f", not {str(fault['input'])[:40]!r}"
         raise error(f"{where}{'.'.join(map(str, fault['loc']))}: {cause}") from faults

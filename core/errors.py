@@ -71,7 +71,7 @@ def collected_warnings() -> Iterator[list[str]]:
         _collected.reset(token)
 
 
-def choices(names: Iterable[str], most: int = 30) -> str:
+def choices(names: Iterable[str] | Iterable[int], most: int = 30) -> str:
     """The valid values, for the end of a message."""
-    listed = sorted(names)
+    listed = list(map(str, sorted(names)))
     return ", ".join(listed[:most]) + (", ..." if len(listed) > most else "") if listed else "(none)"

@@ -22,7 +22,7 @@ from earmark import AudioError, Reason
 from earmark.audio import acoustics
 from earmark.cli.listen import _until_interrupted
 from earmark.live import Listener, Stage, microphone, sources
-from earmark.live.utterance import Step, Utterance
+from earmark.live.utterance import Step, Utterance, foreground
 
 RATE = 16_000
 SCRIPT = (("john", 1.5), ("cori", 5.0), ("ljspeech", 8.5))
@@ -83,7 +83,7 @@ def test_a_command_over_a_television_is_an_utterance_of_its_own(gallery):
 def test_the_quiet_ends_of_an_utterance_are_not_identified_and_its_own_pauses_are():
     decibels = [-15] * 5 + [0] * 8 + [-30] * 3 + [-4] * 8 + [-15] * 6
     steps = [Step(noise(0.1, 10 ** (each / 20)), 1600 * at, True, 0.0) for at, each in enumerate(decibels)]
-    assert 1.9 <= len(Utterance(steps).foreground) / RATE <= 2.2
+    assert 1.9 <= len(foreground(Utterance(steps).audio)) / RATE <= 2.2
 
 
 @pytest.mark.parametrize("order", [("cori", "john"), ("john", "cori"), ("cori", "ljspeech")])

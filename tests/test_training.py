@@ -15,6 +15,7 @@ from earmark.audio import acoustics
 from earmark.audio.manifest import read_manifest
 from earmark.audio.spectrum import power_spectrum
 from earmark.fitting.corpus import Corpus
+from earmark.plugins.features.voice import WIDTH
 from earmark.plugins.networks.runtime import NETWORKS, Network, mel_powers
 from recipes.networks.voice_examples import shift_pitch
 
@@ -112,7 +113,10 @@ def test_the_network_that_ships_agrees_with_its_source_weights(name):
     clips = [mel_powers(power_spectrum(speech(each, "other")[:length])) for each in NAMES for length in (8000, 64000)]
     shipped = Network(NETWORKS / f"{name}.onnx")
     for clip, expected in zip(clips, outputs_in_full(name, clips), strict=True):
-        assert unit(shipped(clip).ravel()) @ unit(expected.ravel()) > 0.98
+        found = shipped(clip)
+        if name == "voice":  # its nuisance lies between the heads, and is solved for at each export
+            found, expected = np.array([found[:WIDTH], found[-WIDTH:]]), unit(expected)
+        assert unit(found.ravel()) @ unit(expected.ravel()) > 0.98
 
 
 @pytest.mark.heavy

@@ -39,10 +39,14 @@ class Augmenter:
     def noise(self, length: int, rng: Generator) -> Array:
         return acoustics.excerpt(acoustics.any_of(self._noises, rng), length, rng)
 
+    def place(self, rng: Generator) -> Place:
+        """As recorded, in a room or on a telephone."""
+        kind = rng.random()
+        return Place() if kind < 0.1 else Place.telephone(rng) if kind < 0.25 else Place.room(rng, self._rooms)
+
     def in_place(self, speech: Array, number: int) -> Array:
-        """As it is, in a room or on a telephone, with noise. A number is the same place for any speech."""
-        kind = (rng := np.random.default_rng(number)).random()
-        place = Place() if kind < 0.1 else Place.telephone(rng) if kind < 0.25 else Place.room(rng, self._rooms)
+        """In a `place`, with noise. A number is the same place for any speech."""
+        place = self.place(rng := np.random.default_rng(number))
         snr_db = everyday_snr_db(rng)
         return acoustics.mix(place(speech), self.noise(len(speech), rng), snr_db)
 

@@ -51,9 +51,14 @@ def bandwidth(spectrum: Array) -> float:
     return min(max((5 * math.log10(high / (low + 1e-40) + 1e-40) + 32) / 16, 0.0), 1.0)
 
 
+def step_powers(samples: Array, smoothing: int) -> Array:
+    """For each 10 ms step, the sum of the powers of so many round it."""
+    steps = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
+    return np.convolve(steps.var(1, float), np.ones(smoothing), "same")
+
+
 def loud_frames(samples: Array) -> Array:
     """Which 10 ms steps of a clean recording hold sound, by energy alone: labels for training."""
-    steps = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
-    level = 10 * np.log10(np.convolve(steps.var(1), np.ones(3), "same") + 1e-12)
+    level = 10 * np.log10(step_powers(samples, 3) + 1e-12)
     floor, peak = np.percentile(level, [5, 95])
     return level > np.clip(floor + 8, peak - 30, peak - 12)

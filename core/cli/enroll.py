@@ -198,6 +198,9 @@ def enrolling(path: Path, config: str | None) -> Iterator["Gallery"]:
 
 
 def report(enrolment: "Enrolment") -> None:
+    if enrolment.correction:
+        print(plain(f"{enrolment.name}: {enrolment.added_seconds:.1f} s of speech enrolled as a correction"))
+        return
     total = f", {enrolment.total_seconds:.1f} s in all" if enrolment.total_seconds > enrolment.added_seconds else ""
     advice = "that is enough" if enrolment.enough else "15 to 30 s is recommended, so add more if you can"
     print(plain(f"{enrolment.name}: {enrolment.added_seconds:.1f} s of speech enrolled{total}; {advice}"))

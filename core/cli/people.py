@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from earmark.cli.console import AsJson, ConfigName, GalleryPath, plain, print_table, progress, recordings_in, say
-from earmark.errors import AudioError, warn
+from earmark.errors import AudioError
 from earmark.gallery.database import Database
 from earmark.gallery.listing import listing
 
@@ -145,15 +145,8 @@ def rebuild(gallery: GalleryPath, config: ConfigName = None) -> None:
 
 def export(gallery: GalleryPath, folder: Path) -> None:
     """Write everyone's audio to a new folder, which `enroll --from` reads back. It rescues a damaged gallery."""
-    from earmark.gallery.export import export_unopened
-    from earmark.gallery.file import DamageError
+    from earmark.gallery.export import rescue
 
-    try:
-        opened = _opened(gallery)
-    except DamageError:
-        for loss in (losses := export_unopened(gallery.expanduser(), folder.expanduser())):
-            warn(loss)
-    else:
-        losses = opened.export(folder)
+    losses = rescue(gallery, folder)
     say(f"Exported {'the rest ' * bool(losses)}to {folder}.")
     raise typer.Exit(int(bool(losses)))

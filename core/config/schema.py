@@ -1,6 +1,6 @@
 """The keys of a config."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -25,6 +25,8 @@ class GateConfig(Options):
 
 
 class Config(Options):
+    instead_of_missing: ClassVar[str] = ', or the line extends = "default"'
+
     format: Literal[1] = 1
     extends: str | None = None
     conditions: Choice = Field(default={"name": "scene"})

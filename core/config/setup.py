@@ -62,10 +62,7 @@ class Setup:
         return _without_dropped(merged)
 
     def parse(self, registry: Registry) -> Config:
-        table = self.table(registry)
-        if "members" not in table and table.keys() <= Config.model_fields.keys():  # a misspelt key is named first
-            raise ConfigError(f'{self.source}: members: this key is missing; add it, or the line extends = "default"')
-        return validate(Config, table, f"{self.source}: ", ConfigError)
+        return validate(Config, self.table(registry), f"{self.source}: ", ConfigError)
 
 
 def preset_text(name: str, registry: Registry) -> str:

@@ -61,7 +61,8 @@ def _sound_alike(speakers: Iterable[Array]) -> bool:
         return False
     scorer = pair_scorer(default_registry())
     found = (pieces(scorer, sure_speech(scorer.estimator, [each]), PIECE_SECONDS, MOST_PIECES) for each in speakers)
-    ratios = [log_ratio(scorer, *pair) for pair in combinations([pooled(each) for each in found if each], 2)]
+    pairs = combinations([pooled(each) for each in found if each], 2)
+    ratios = [log_ratio(scorer, *pair, one_recording=True) for pair in pairs]
     return bool(ratios) and float(np.mean(ratios)) > log_ratio_threshold(_FALSE_MISFITS)
 
 

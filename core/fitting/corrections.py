@@ -27,9 +27,13 @@ def shares(clips: Sequence[LaterClip]) -> Array:
     """Each clip's share of the model. Each kind saturates by itself, so that neither drowns the other."""
     seconds, learnt = np.array([clip.seconds for clip in clips]), np.array([clip.learnt for clip in clips])
     weights = np.zeros(len(clips))
-    for kind, (most, half) in ((~learnt, _CORRECTIONS), (learnt, _LEARNT)):
-        weights[kind] = most * seconds[kind] / (seconds[kind].sum() + half)
+    for kind, saturation in ((~learnt, _CORRECTIONS), (learnt, _LEARNT)):
+        weights[kind] = _weights(seconds[kind], *saturation)
     return weights / (1 + weights.sum())
+
+
+def _weights(seconds: Array, most: float, half: float) -> Array:
+    return most * seconds / (seconds.sum() + half)
 
 
 def features_key(member: Member, learnt: bool) -> str:
@@ -72,12 +76,12 @@ def site_voices(ensemble: Ensemble, people: Sequence[Person]) -> dict[int, SiteV
 
 def at_site(ensemble: Ensemble, member: Member, models: list[Arrays], voices: Mapping[int, SiteVoice]) -> list[Arrays]:
     """One member's `models`, with those that have `voices` moved towards them."""
-    moved, (most, half) = models.copy(), _AT_SITE
+    moved = models.copy()
     for at, voice in voices.items():
         if member.plugin.adapts and member.id in voice.vectors:
-            weight = most * voice.seconds / (voice.seconds + half)
+            weight = _weights(np.array([voice.seconds]), *_AT_SITE)
             heard = ensemble.adaptation.apply(member, voice.vectors[member.id])
-            moved[at] = member.adapt(models[at], [heard], np.array([weight / (1 + weight)]))
+            moved[at] = member.adapt(models[at], [heard], weight / (1 + weight))
     return moved
 
 

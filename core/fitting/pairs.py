@@ -1,20 +1,23 @@
 """The scorer of pairs of voices, and its calibration trials."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
+from earmark.arrays import Arrays, prefixed, under
 from earmark.config.ensemble import Ensemble
 from earmark.config.parts import Member
 from earmark.config.setup import Setup
 from earmark.errors import ConfigError
+from earmark.fitting.calibration import fit_parameters
 from earmark.fitting.trials import ScoreTable
-from earmark.plugin.contracts import Trials
+from earmark.plugin.contracts import Calibration, Trials
 from earmark.plugin.registry import Registry
 from earmark.scoring.pairs import PairScorer, pair_quality
 
 _PAIRS = 30_000  # of each kind
+_WITHIN, _ACROSS = "within.", "across."  # recordings
 
 
 @cache
@@ -25,22 +28,40 @@ def pair_scorer(registry: Registry) -> PairScorer:
         if parameters := member.trained(f"pair-{ensemble.calibration_role}"):
             member.load(member.trained("background") or {})
             version = member.plugin.feature.edition()
-            return PairScorer(ensemble.estimator, member.plugin, ensemble.calibration, parameters, version)
+            within, across = (under(kind, parameters) for kind in (_WITHIN, _ACROSS))
+            return PairScorer(ensemble.estimator, member.plugin, ensemble.calibration, within, across, version)
     raise ConfigError("default: no member is calibrated to compare voices; install earmark again")
 
 
-def pair_trials(member: Member, table: ScoreTable) -> Iterator[Trials]:
-    """Probes against probes, if the member can compare them. Two speakers mostly share a place, and one has moved."""
+def pair_parameters(calibration: Calibration, member: Member, tables: Sequence[ScoreTable]) -> Arrays | None:
+    """For pairs within a recording and across recordings. None if the member cannot compare voices."""
+    parameters: Arrays = {}
+    for kind in (_WITHIN, _ACROSS):
+        if not (trials := list(filter(None, (_trials(member, table, across=kind == _ACROSS) for table in tables)))):
+            return None
+        parameters |= prefixed(kind, fit_parameters(calibration, trials))
+    return parameters
+
+
+def _trials(member: Member, table: ScoreTable, *, across: bool) -> Trials | None:
+    """Probes against probes. One speaker has always moved, since their cuts in one place may overlap.
+
+    Two speakers mostly share a place, which is the hard case. With the nuisance taken off it is no harder than any
+    other, so then half of them do.
+    """
     if member.plugin.feature.output != "vector":
-        return
-    vectors, rng, facts = np.array(table.features), np.random.default_rng(0), table.facts
-    if (scores := member.plugin.compare(vectors, vectors)) is None:
-        return
+        return None
+    rng, facts = np.random.default_rng(0), table.facts
+    embeddings, nuisance = member.plugin.feature.split(np.array(table.features))
+    if (scores := member.plugin.compare(embeddings, embeddings)) is None:
+        return None
     same_speaker, same_place = (each[:, None] == each for each in (table.speakers, facts["place"]))
-    # Cuts of one speaker in one place may overlap, so they are no fair target.
-    kinds = same_speaker & ~same_place, ~same_speaker & (same_place | (rng.random(scores.shape) < 0.05))
+    apart = 0.05
+    if across:
+        scores, apart = scores - nuisance @ nuisance.T, same_place.sum() / max(1, (~same_place).sum())
+    kinds = same_speaker & ~same_place, ~same_speaker & (same_place | (rng.random(scores.shape) < apart))
     pairs = np.concatenate([rng.permutation(np.argwhere(kind))[:_PAIRS] for kind in kinds])
     first, second = pairs.T[..., None]
     worse = (np.minimum(facts[measure][first], facts[measure][second]) for measure in ("snr_db", "bandwidth"))
     quality = pair_quality(facts["seconds"][first], facts["seconds"][second], *worse)
-    yield Trials(scores[first, second], same_speaker[first, second], quality)
+    return Trials(scores[first, second], same_speaker[first, second], quality)

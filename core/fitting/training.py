@@ -17,9 +17,9 @@ from earmark.config.bundles import Fitted
 from earmark.config.ensemble import Ensemble
 from earmark.config.parts import Member, Part
 from earmark.errors import ManifestError
-from earmark.fitting.calibration import CORRELATIONS, fit_jointly, fit_parameters, recipe_numbers
+from earmark.fitting.calibration import CORRELATIONS, fit_jointly, recipe_numbers
 from earmark.fitting.corpus import Corpus
-from earmark.fitting.pairs import pair_trials
+from earmark.fitting.pairs import pair_parameters
 from earmark.fitting.people import assign_group, bounded, spread
 from earmark.fitting.simulation import EverydayNoise, Simulation
 from earmark.fitting.trials import MOVED, Material, ScoreTable
@@ -118,8 +118,8 @@ class Training:
         for member, arrays in zip(members, fitted, strict=True):
             if member not in known:
                 yield file_of(member, "calibration", arrays, role)
-                if pairs := [each for table in tables[member] for each in pair_trials(member, table)]:
-                    yield file_of(member, "pairs", fit_parameters(calibration, pairs), f"pair-{role}")
+                if pairs := pair_parameters(calibration, member, tables[member]):
+                    yield file_of(member, "pairs", pairs, f"pair-{role}")
         arrays = {"members": np.array(recipe_numbers(members)), CORRELATIONS: correlations}
         yield Fitted(CORRELATIONS, CORRELATIONS, "the members " + ", ".join(each.id for each in members), arrays)
 

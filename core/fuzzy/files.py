@@ -68,12 +68,15 @@ def toml_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("[!.]*") if path.suffix.casefold() == ".toml")
 
 
+def rule_source(rules: str | Path, registry: Registry) -> Path:
+    """`rules` is a folder, one file, or the name of a set that ships."""
+    shipped, path = registry.data("rules"), Path(rules).expanduser()
+    return shipped[rules] if isinstance(rules, str) and rules in shipped and not path.is_dir() else path
+
+
 def rule_paths(rules: str | Path, registry: Registry, where: str = "") -> list[Path]:
-    """The files of a set. `rules` is a folder, one file, or the name of a set that ships."""
-    shipped = registry.data("rules")
-    folder = Path(rules).expanduser()
-    if isinstance(rules, str) and rules in shipped and not folder.is_dir():
-        folder = shipped[rules]
+    """The files of a set."""
+    shipped, folder = registry.data("rules"), rule_source(rules, registry)
     if folder.is_file() and folder.suffix.casefold() == ".toml":
         return [folder]
     if not (files := toml_files(folder)):

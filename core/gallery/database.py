@@ -122,7 +122,7 @@ class Database(GalleryFile):
     def recording(self, row: SpeakerRow, number: int) -> Recording:
         theirs = {each.id: each for each in self.recordings(row.id)}
         if isinstance(number, bool) or number not in list(theirs):
-            valid = choices(map(str, theirs))
+            valid = choices(theirs)
             raise NotEnrolledError(f"{self.path}: {row.name!r} has no recording {number!r}; the ids are {valid}")
         return theirs[number]
 

@@ -33,6 +33,8 @@ class Enrolment:
     """The ids of those that were added."""
     left_out: tuple[str, ...] = ()
     """Those that were refused for the voice in them, as the warnings call them."""
+    correction: bool = False
+    """Whether they were taken for a correction, which counts for more than its length."""
 
     @property
     def enough(self) -> bool:
@@ -82,7 +84,8 @@ def enroll(
     entries = {vetting.key: voice.to_arrays()} if (voice := vetting.voiceprint(takes)) else {}
     addition = Addition(database, name, row, earlier, takes, kind, gender, ignored, now_vouched, entries)
     ids = addition.commit(ensemble)
-    return Enrolment(name, added, total, tuple(notes), tuple(ids), tuple(take.label for take in refused))
+    left_out = tuple(take.label for take in refused)
+    return Enrolment(name, added, total, tuple(notes), tuple(ids), left_out, kind is Kind.CORRECTION)
 
 
 def _shortfall(name: str, added: float, notes: Sequence[str], *, new: bool, given: bool, refused: bool) -> str:

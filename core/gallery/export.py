@@ -5,11 +5,12 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from earmark.audio.flac import from_flac
-from earmark.errors import AudioError, GalleryError
+from earmark.documents import StrPath
+from earmark.errors import AudioError, GalleryError, warn
 from earmark.gallery.carving import carve
 from earmark.gallery.database import Database, SpeakerRow
 from earmark.gallery.file import DamageError
@@ -27,14 +28,26 @@ def export(database: Database, folder: Path) -> list[str]:
         if writer.losses:
             with database.lock:  # closing a second handle on the file would release the locks of a transaction
                 writer.write_unlisted()
-    return [f"{database.path}: {loss}" for loss in writer.losses]
+    return _reported(database.path, writer.losses)
 
 
-def export_unopened(path: Path, folder: Path) -> list[str]:
-    """The same for a file whose first page is too damaged to open it."""
-    with _writing(path, folder) as writer:
-        writer.write_unlisted()
-    return [f"{path}: {loss}" for loss in ("its first page is damaged", *writer.losses)]
+def rescue(gallery: StrPath, folder: StrPath) -> list[str]:
+    """`Gallery.export` by the file's path, which also serves one that is too damaged to open."""
+    path, folder = Path(gallery).expanduser(), Path(folder).expanduser()
+    try:
+        database = Database(path)
+    except DamageError:
+        with _writing(path, folder) as writer:
+            writer.write_unlisted()
+        return _reported(path, ["its first page is damaged", *writer.losses])
+    with closing(database):
+        return export(database, folder)
+
+
+def _reported(path: Path, losses: list[str]) -> list[str]:
+    for line in (lines := [f"{path}: {loss}" for loss in losses]):
+        warn(line)
+    return lines
 
 
 @contextmanager

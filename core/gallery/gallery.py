@@ -11,6 +11,7 @@ from earmark.config.setup import Setup
 from earmark.documents import StrPath
 from earmark.errors import ConfigError, GalleryError, warn
 from earmark.fitting.people import Person
+from earmark.fuzzy.files import rule_source
 from earmark.gallery import editing, storage
 from earmark.gallery.database import Database, Recording
 from earmark.gallery.enrolment import Enrolment, enroll
@@ -84,8 +85,12 @@ class Gallery:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A gallery travels to another process by its path, and is opened there with the installed plugins."""
-        is_path = self.rules and (Path(self.rules).is_dir() or Path(self.rules).suffix.casefold() == ".toml")
-        rules = Path(self.rules).resolve() if self.rules and is_path else self.rules
+        rules = self.rules
+        if (
+            rules is not None
+            and (source := rule_source(rules, self.registry)) not in self.registry.data("rules").values()
+        ):
+            rules = source.resolve()  # a shipped set goes by its name, since another machine has it elsewhere
         return type(self).open, (self.path.resolve(), rules, self.stranger_rate)
 
     @property
@@ -191,6 +196,4 @@ class Gallery:
 
     def export(self, folder: StrPath) -> list[str]:
         """Write everyone's audio as FLAC, a folder each, with a speakers.csv. Returns and warns of what is damaged."""
-        for loss in (losses := export(self.database, Path(folder).expanduser())):
-            warn(loss)
-        return losses
+        return export(self.database, Path(folder).expanduser())

@@ -69,7 +69,7 @@ def split(scorer: PairScorer, pieces: Sequence[Voiceprint]) -> Split:
     parts, vectors = [pooled(list(compress(pieces, side))) for side in (first, ~first)], stacked(pieces)[0]
     scatter = np.square(vectors - np.where(first[:, None], parts[0].embedding, parts[1].embedding)).sum()
     apart = separation(parts, scatter / (len(pieces) - 2))[0, 1]
-    ratio = log_ratio(scorer, *parts)
+    ratio = log_ratio(scorer, *parts, one_recording=True)
     share, turns = min(first.mean(), 1 - first.mean()), 1 + np.count_nonzero(np.diff(first))
     hold_the_floor = len(pieces) >= min(_TURN_PIECES * turns, MOST_PIECES)  # a long recording's are not successive
     return Split(apart - _PER_LOG_RATIO * ratio, ratio, bool(hold_the_floor and share >= _SECOND_VOICE_SHARE))

@@ -22,8 +22,8 @@ def pieces(scorer: PairScorer, speech: Iterable[Speech], seconds: float, most: i
         for samples in np.array_split(block.clip.samples, count)
     ]
     cuts = spread(cuts, most or len(cuts))
-    vectors = scorer.embed([Clip(samples) for samples, _, _ in cuts]) if cuts else ()
+    described = zip(*scorer.describe([Clip(samples) for samples, _, _ in cuts]), strict=True) if cuts else ()
     return [
-        Voiceprint(vector, length, block.snr_db, block.bandwidth)
-        for vector, (_, length, block) in zip(vectors, cuts, strict=True)
+        Voiceprint(embedding, length, block.snr_db, block.bandwidth, nuisance)
+        for (embedding, nuisance), (_, length, block) in zip(described, cuts, strict=True)
     ]

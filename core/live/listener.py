@@ -16,7 +16,7 @@ from earmark.gallery.gallery import Gallery
 from earmark.live.changes import CHECK_EVERY, likeliest_change
 from earmark.live.detection import NoiseTracker, SpeechDetector
 from earmark.live.steps import STEP_SECONDS, Chunk, Stepper
-from earmark.live.utterance import MARGIN, Step, Utterance
+from earmark.live.utterance import MARGIN, Step, Utterance, foreground
 from earmark.result import Reason, Result
 
 # It takes surer speech to begin an utterance than to keep one going.
@@ -124,7 +124,7 @@ class Listener:
                 yield from (self._answer(earlier), Event(Stage.BEGAN, *utterance.times))
             if any(utterance.guessed_at < due <= len(utterance.steps) for due in _GUESSES):
                 utterance.guessed_at = len(utterance.steps)
-                yield Event(Stage.GUESS, *utterance.times, self._identify(utterance.foreground))
+                yield Event(Stage.GUESS, *utterance.times, self._identify(utterance.audio))
 
     def _close(self, utterance: Utterance) -> list[Event]:
         self._utterance = None
@@ -140,13 +140,13 @@ class Listener:
         return [whole]
 
     def _answer(self, utterance: Utterance) -> Event:
-        return Event(Stage.ENDED, *utterance.times, self._identify(utterance.foreground), utterance.audio)
+        return Event(Stage.ENDED, *utterance.times, self._identify(audio := utterance.audio), audio)
 
     def _identify(self, samples: Array) -> Result:
         if not (self._gallery.speakers or self._gallery.ignored):
             return Result(None, Reason.UNKNOWN)
         identifier = self._gallery.identifier()
-        return identifier.decide(identifier.observe(Clip(samples), self._noise.pause()))
+        return identifier.decide(identifier.observe(Clip(foreground(samples)), self._noise.pause()))
 
 
 def _disowns(part: Event, names: Collection[str | None]) -> bool:

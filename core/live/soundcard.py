@@ -24,7 +24,7 @@ def load_sounddevice(user: str) -> Any:
 
 def play(samples: Array) -> None:
     """Play 16 kHz audio to its end, on the default output and at that output's own rate."""
-    sounddevice = load_sounddevice("playing")
+    sounddevice = load_sounddevice("playing (--out writes a file instead)")
     try:
         rate = sounddevice.query_devices(kind="output")["default_samplerate"]
         sounddevice.play(soxr.resample(samples, SAMPLE_RATE, rate), rate, blocking=True)

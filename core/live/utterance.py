@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from earmark.arrays import Array
-from earmark.audio.spectrum import HOP, SAMPLE_RATE
+from earmark.audio.spectrum import HOP, SAMPLE_RATE, step_powers
 
 MARGIN = 2  # steps kept on each side of the speech, and kept out of the noise
 _BACKGROUND_DB = 10  # under the level at which most of an utterance's energy lies
@@ -26,6 +26,13 @@ class Step:
 
 def joined(steps: Sequence[Step]) -> Array:
     return np.concatenate([step.samples for step in steps])
+
+
+def foreground(audio: Array) -> Array:
+    """Less its quiet ends, where a television is heard alone."""
+    powers = step_powers(audio, _SMOOTHING)
+    loud = np.flatnonzero(powers * powers.sum() >= powers @ powers * 10 ** (-_BACKGROUND_DB / 10))
+    return audio[max(0, loud[0] - _REACH) * HOP : (loud[-1] + 1 + _REACH) * HOP]
 
 
 @dataclass
@@ -54,16 +61,6 @@ class Utterance:
     @property
     def audio(self) -> Array:
         return joined(self.margin + self.steps[: len(self.speech) + MARGIN])
-
-    @property
-    def foreground(self) -> Array:
-        """The `audio` less its quiet ends, where a television is heard alone."""
-        audio = self.audio
-        powers = np.convolve(
-            audio[: len(audio) // HOP * HOP].reshape(-1, HOP).var(1, float), np.ones(_SMOOTHING), "same"
-        )
-        loud = np.flatnonzero(powers * powers.sum() >= powers @ powers * 10 ** (-_BACKGROUND_DB / 10))
-        return audio[max(0, loud[0] - _REACH) * HOP : (loud[-1] + 1 + _REACH) * HOP]
 
     def cut(self, step: int) -> tuple["Utterance", "Utterance"]:
         """What comes before a spoken step, and the rest."""

@@ -55,6 +55,9 @@ class Feature(Plugin):
 
     kind = "feature"
     output: ClassVar[Output] = "frames"
+    nuisance_width: ClassVar[int] = 0
+    """So many of a vector's last numbers describe how the clip was heard, and not who speaks. Their dot product with
+    another clip's is what the two owe to their circumstances, such as one room, of the cosine between the rest."""
 
     @abstractmethod
     def extract(self, clip: Clip) -> Array:
@@ -63,6 +66,16 @@ class Feature(Plugin):
     def extract_batch(self, clips: Sequence[Clip]) -> Sequence[Array]:
         """`extract` for each clip. Define it where many clips at once are faster; they may differ in length."""
         return [self.extract(clip) for clip in clips]
+
+    @property
+    def with_nuisance(self) -> "Feature":
+        """Optional: this feature with a `nuisance_width`, which only classifiers that allow for it ask for."""
+        return self
+
+    def split(self, vectors: Array) -> tuple[Array, Array]:
+        """The part of these that describes the voice, and the nuisance."""
+        width = vectors.shape[-1] - self.nuisance_width
+        return vectors[..., :width], vectors[..., width:]
 
     def __call__(self, clip: Clip) -> Array:
         """The checked, read-only features of a clip, computed once however many members ask."""

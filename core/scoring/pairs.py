@@ -26,12 +26,20 @@ class PairScorer:
     classifier: Classifier
     calibration: Calibration
     parameters: Arrays
+    parameters_across: Arrays
+    """For scores from which the nuisance has been taken."""
     version: str
     """Names the embedding. Vectors of two versions cannot be compared."""
 
     def embed(self, clips: Sequence[Clip]) -> Array:
         """(clips, width) unit vectors of clips that hold only speech."""
-        return unit(np.array(self.classifier.feature.batch(clips)))
+        return self.describe(clips)[0]
+
+    def describe(self, clips: Sequence[Clip]) -> tuple[Array, Array]:
+        """The same, and each clip's nuisance."""
+        feature = self.classifier.feature
+        embeddings, nuisance = feature.split(np.array(feature.batch(clips)))
+        return unit(embeddings), nuisance
 
     def log_ratios(
         self,
@@ -42,12 +50,17 @@ class PairScorer:
         *,
         snr_db: float = USUAL_SNR_DB,
         bandwidth: float = 1.0,
+        nuisance: float | None = None,
     ) -> Array:
         """(n, m) log-likelihood ratios of "one speaker" against "two, perhaps in the same room".
 
         `first` and `second` are (n, width) and (m, width) embeddings, or means of them, of so many seconds of speech.
-        `snr_db` and `bandwidth` are those of the worse side.
+        `snr_db` and `bandwidth` are those of the worse side. `nuisance` is the dot product of the two sides' own.
+        Within one recording it says little, and is left out.
         """
         scores = np.asarray(self.classifier.compare(first, second))[..., None]  # each is a gallery of one
         seconds = np.asarray(first_seconds)[:, None, None], np.asarray(second_seconds)[:, None]
-        return self.calibration.log_ratios(scores, pair_quality(*seconds, snr_db, bandwidth), self.parameters)[..., 0]
+        scores, parameters = (
+            (scores, self.parameters) if nuisance is None else (scores - nuisance, self.parameters_across)
+        )
+        return self.calibration.log_ratios(scores, pair_quality(*seconds, snr_db, bandwidth), parameters)[..., 0]

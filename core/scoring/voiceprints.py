@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -29,6 +29,8 @@ class Voiceprint:
     seconds: float
     snr_db: float = USUAL_SNR_DB
     bandwidth: float = 1.0
+    nuisance: Array = field(default_factory=lambda: np.zeros(0))
+    """Empty unless it is to be compared with other recordings by `log_ratio`."""
 
     def __add__(self, other: "Voiceprint") -> "Voiceprint":
         share = other.seconds / (seconds := self.seconds + other.seconds)
@@ -37,14 +39,17 @@ class Voiceprint:
             seconds,
             self.snr_db + share * (other.snr_db - self.snr_db),
             self.bandwidth + share * (other.bandwidth - self.bandwidth),
+            self.nuisance + share * (other.nuisance - self.nuisance),
         )
 
     def to_arrays(self) -> Arrays:
-        return {"vector": self.embedding, "quality": np.array([self.seconds, self.snr_db, self.bandwidth])}
+        measures = [self.seconds, self.snr_db, self.bandwidth]
+        return {"vector": self.embedding, "quality": np.concatenate([measures, self.nuisance])}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Voiceprint":
-        return cls(arrays["vector"], *arrays["quality"].tolist())
+        seconds, snr_db, bandwidth = arrays["quality"][:3].tolist()
+        return cls(arrays["vector"], seconds, snr_db, bandwidth, arrays["quality"][3:])
 
 
 def voiceprint(scorer: VoiceScorer, samples: Array) -> Voiceprint | None:
@@ -82,8 +87,8 @@ def stacked(voices: Sequence[Voiceprint]) -> tuple[Array, Array]:
     return np.array([voice.embedding for voice in voices]), np.array([voice.seconds for voice in voices])
 
 
-def log_ratio(scorer: PairScorer, first: Voiceprint, second: Voiceprint) -> float:
-    """Of "one speaker" against "two, perhaps in the same room"."""
+def log_ratio(scorer: PairScorer, first: Voiceprint, second: Voiceprint, *, one_recording: bool = False) -> float:
+    """Of "one speaker" against "two", whether or not they were heard in the same place."""
     ratios = scorer.log_ratios(
         first.embedding[None],
         second.embedding[None],
@@ -91,6 +96,7 @@ def log_ratio(scorer: PairScorer, first: Voiceprint, second: Voiceprint) -> floa
         np.array([second.seconds]),
         snr_db=min(first.snr_db, second.snr_db),
         bandwidth=min(first.bandwidth, second.bandwidth),
+        nuisance=None if one_recording else float(first.nuisance @ second.nuisance),
     )
     return float(ratios[0, 0])
 

@@ -93,3 +93,4 @@ class Enrolment(_Reply):
     """The ids of those that were added."""
     warnings: list[str]
     left_out: list[str]
+    correction: bool

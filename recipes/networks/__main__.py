@@ -16,18 +16,21 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from earmark.plugins.features.voice import WIDTH
 from earmark.plugins.networks import runtime
 from recipes.data import Data
 from recipes.networks.export import export, export_in_eight_bits
+from recipes.networks.nuisance import with_nuisance
 from recipes.networks.scene import SceneLoss, SceneNetwork
 from recipes.networks.scene_examples import SceneExamples
 from recipes.networks.sessions import read_sessions
 from recipes.networks.trainer import Stage, Trainer
-from recipes.networks.voice import HEADS, WIDTH, MarginSoftmax, VoiceNetwork
+from recipes.networks.voice import HEADS, MarginSoftmax, VoiceNetwork
 from recipes.networks.voice_examples import ROOMS, SPEEDS, VoiceExamples
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
 NETWORKS: dict[str, Callable[[], nn.Module]] = {"voice": VoiceNetwork, "scene": SceneNetwork}
+_SESSIONS = Path("build/recipes/sessions.safetensors")
 _SAVE_EVERY = 250  # steps
 _CENTRE_CUTS = 2  # of each session at each speed
 
@@ -60,12 +63,41 @@ def blend(network: nn.Module, earlier: dict[str, Tensor], share: float) -> None:
             weights.lerp_(earlier[key].to(weights), share)
 
 
+def train(network: nn.Module, data: Data, stage: Stage, seed: int, path: Path) -> nn.Module:
+    """The running average of the weights, which is saved at `path` on the way."""
+    examples: VoiceExamples | SceneExamples
+    if isinstance(network, VoiceNetwork):
+        examples = VoiceExamples(read_sessions(data, _SESSIONS), data, seed)
+        trainer = Trainer(network, MarginSoftmax(class_centres(network, examples)))
+    else:
+        examples = SceneExamples(data, seed)
+        trainer = Trainer(network, SceneLoss())
+    losses = []
+    for loss in trainer.run(examples, stage):
+        losses.append(loss)
+        if len(losses) % _SAVE_EVERY == 0:
+            print(f"step {len(losses)}: loss {np.mean(losses[-_SAVE_EVERY:]):.3f}", flush=True)
+            save(trainer.average.module, path)
+    print(f"{len(losses)} steps")
+    return trainer.average.module
+
+
+def ship(network: nn.Module, data: Data, path: Path) -> None:
+    if isinstance(network, VoiceNetwork):
+        speech = [session.speech for session in read_sessions(data, _SESSIONS)]
+        export_in_eight_bits(with_nuisance(network, speech, data), data, path)
+    else:
+        export(network, path)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("network", choices=NETWORKS)
     parser.add_argument("data", type=Path)
     parser.add_argument("--minutes", type=float, default=math.inf)
-    parser.add_argument("--steps", type=int, default=math.inf, help="in place of --minutes, for a run that repeats")
+    parser.add_argument(
+        "--steps", type=int, default=math.inf, help="in place of --minutes, for a run that repeats; 0 only exports"
+    )
     parser.add_argument("--learning-rate", type=float, default=2e-3)
     parser.add_argument("--seed", type=int, default=0, help="give each stage its own")
     parser.add_argument("--keep", type=float, default=0, help="the share of the starting weights in the result")
@@ -79,29 +111,14 @@ def main() -> None:
     network, path = NETWORKS[name](), arguments.weights or WEIGHTS / f"{name}.safetensors"
     if path.exists():
         network.load_state_dict(load_file(path))
-    earlier = copy.deepcopy(network.state_dict())
-    examples: VoiceExamples | SceneExamples
-    if name == "voice":
-        sessions = read_sessions(data, Path("build/recipes/sessions.safetensors"))
-        examples = VoiceExamples(sessions, data, seed)
-        trainer = Trainer(network, MarginSoftmax(class_centres(network, examples)))
-    else:
-        examples = SceneExamples(data, seed)
-        trainer = Trainer(network, SceneLoss())
-
-    losses = []
-    for loss in trainer.run(examples, Stage(arguments.steps, arguments.minutes, arguments.learning_rate)):
-        losses.append(loss)
-        if len(losses) % _SAVE_EVERY == 0:
-            print(f"step {len(losses)}: loss {np.mean(losses[-_SAVE_EVERY:]):.3f}", flush=True)
-            save(trainer.average.module, path)
-    print(f"{len(losses)} steps")
-    blend(trainer.average.module, earlier, arguments.keep)
-    save(trainer.average.module, path)
+    if arguments.steps:
+        earlier = copy.deepcopy(network.state_dict())
+        trained = train(network, data, Stage(arguments.steps, arguments.minutes, arguments.learning_rate), seed, path)
+        blend(trained, earlier, arguments.keep)
+        save(trained, path)
     if not arguments.weights:
         network.load_state_dict(load_file(path))
-        runnable = runtime.NETWORKS / f"{name}.onnx"
-        export_in_eight_bits(network, data, runnable) if name == "voice" else export(network, runnable)
+        ship(network, data, runtime.NETWORKS / f"{name}.onnx")
 
 
 if __name__ == "__main__":

@@ -4,15 +4,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from earmark.plugins.features.voice import WIDTH
 from earmark.plugins.networks.runtime import BANDS
 from recipes.networks.layers import Convolution, Pair, Residual, fifth_roots, fold_bands, two_views
 from recipes.networks.voice_examples import UNLABELLED
 
 HEADS = 2
-WIDTH = 192
 MARGIN = 0.2
 SCALE = 30
 _FOLDED, _SIDE, _POOLED = 128 * BANDS // 16, 192, 512  # channels: of the ResNet, the side path and each head
+STATISTICS = HEADS * 2 * _POOLED
 _ROWS = 8  # of a head's attention; each weighs time for its own share of the channels
 _CENTRE_LENGTH = 2.0  # at which one example moves a centre by about a sixth
 
@@ -39,6 +40,10 @@ class VoiceNetwork(nn.Module):
 
     def forward(self, powers: Tensor) -> Tensor:
         """(batch, frames, BANDS) mel powers -> (batch, HEADS, WIDTH)."""
+        return self.pooling.embed(self.statistics(powers))
+
+    def statistics(self, powers: Tensor) -> Tensor:
+        """(batch, frames, BANDS) mel powers -> (batch, STATISTICS, 1, 1)."""
         roots = fifth_roots(powers)
         maps = fold_bands(self.spectral(two_views(roots, long_term_spectrum=False)), _FOLDED)
         spectrum = self.side(2 * (roots[:, :, None] - 1))
@@ -56,21 +61,23 @@ class Pooling(nn.Module):
             nn.Conv2d(HEADS * 64, HEADS * _ROWS, 1, groups=HEADS),
         )
         self.embedding = nn.Sequential(
-            nn.BatchNorm2d(HEADS * 2 * _POOLED),
+            nn.BatchNorm2d(STATISTICS),
             nn.Dropout(0.1),
-            nn.Conv2d(HEADS * 2 * _POOLED, HEADS * WIDTH, 1, groups=HEADS, bias=False),
+            nn.Conv2d(STATISTICS, HEADS * WIDTH, 1, groups=HEADS, bias=False),
             nn.BatchNorm2d(HEADS * WIDTH, affine=False),
         )
 
     def forward(self, maps: Tensor) -> Tensor:
-        """(batch, HEADS * _POOLED, 1, steps) -> (batch, HEADS, WIDTH)."""
+        """(batch, HEADS * _POOLED, 1, steps) -> (batch, STATISTICS, 1, 1)."""
         batch = maps.shape[0]
         weights = self.attention(maps).permute(0, 3, 1, 2).float().softmax(1)  # (batch, steps, rows, 1)
         values = maps.permute(0, 3, 1, 2).reshape(batch, -1, HEADS * _ROWS, _POOLED // _ROWS).float()
         mean = (weighted := weights * values).sum(1)
         deviation = ((weighted * values).sum(1) - mean * mean).clamp(min=1e-4).sqrt()
-        statistics = torch.cat([mean, deviation], 2).reshape(batch, -1, 1, 1)
-        return self.embedding.forward(statistics).reshape(batch, HEADS, WIDTH)
+        return torch.cat([mean, deviation], 2).reshape(batch, -1, 1, 1)
+
+    def embed(self, statistics: Tensor) -> Tensor:
+        return self.embedding.forward(statistics).reshape(-1, HEADS, WIDTH)
 
 
 def _narrowing(inputs: int, outputs: int, kernel: Pair = (3, 3), stride: Pair = (2, 1)) -> list[nn.Module]:
