@@ -89,8 +89,8 @@ def crowded(template: Gallery, path: Path, size: int) -> Path:
             speaker = database.add_speaker(f"copy {number}")
             database.add_recording(speaker, f"{number:032x}"[::-1], 20, flac, Kind.ENROLMENT)
             for key, arrays in models.items():
-                if "directions" in arrays:
-                    arrays["directions"] = rng.permutation(arrays["directions"])
+                if "direction" in arrays:
+                    arrays["direction"] = rng.permutation(arrays["direction"])
                 database.cache(key, speaker, seal(arrays), shared=False)
     return path
 

@@ -1,21 +1,27 @@
 """Many files through one gallery: on this core, on several, or on a Dask cluster."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from io import BytesIO
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
+from earmark.audio.clip import Clip
 from earmark.audio.encoded import AudioFile, Encoded, is_encoded, opened
-from earmark.audio.entrance import describe
+from earmark.audio.entrance import blocks, describe
 from earmark.errors import AudioError, ConfigError, GalleryError, collected_warnings, warn
 from earmark.gallery.gallery import Gallery
-from earmark.result import Result
+from earmark.result import Reason, Result
+from earmark.scoring.observation import Observation, pool
 
 _FILES_PER_TASK = 32
+_BATCH_SECONDS = 32  # of audio, decoded before any of it is scored
 _PATIENCE_SECONDS = 10  # for a scheduler to answer, and then for its first worker
 
 T = TypeVar("T")
@@ -33,38 +39,41 @@ def identify_files(
     """
     if is_encoded(files):
         raise AudioError(f"{describe(files)}: `files` must hold several recordings; put a single one in a list")
-    portable = files if jobs == 1 and scheduler is None else map(_portable, files)
-    yield from map_with_gallery(gallery, _attempt, portable, jobs=jobs, scheduler=scheduler, per_task=_FILES_PER_TASK)
+    here = jobs == 1 and scheduler is None
+    # An iterator may be waiting for its next recording, which must not hold up the answer to the last.
+    size = 1 if here and not isinstance(files, Sized) else _FILES_PER_TASK
+    waiting = iter(files) if here else map(_portable, files)
+    tasks = iter(lambda: list(islice(waiting, size)), [])
+    yield from map_with_gallery(gallery, _identified, tasks, jobs=jobs, scheduler=scheduler)
 
 
 def map_with_gallery(
     gallery: Gallery,
-    work: Callable[[Gallery, T], R],
-    items: Iterable[T],
+    work: Callable[[Gallery, T], Iterable[R]],
+    tasks: Iterable[T],
     *,
     jobs: int = 1,
     scheduler: Any = None,
-    per_task: int = 1,
 ) -> Iterator[R]:
-    """`work(gallery, item)` for each item, in order. Each worker opens the gallery for itself."""
+    """All that `work(gallery, task)` yields for each task, in order. Each worker opens the gallery for itself."""
     if type(jobs) is not int or not jobs:
         raise ConfigError(f"jobs must be a number of processes, or -1 for one on each core, not {jobs!r}")
     gallery.identifier()  # once, here, and not in every worker
     if jobs == 1 and scheduler is None:
-        yield from (work(gallery, item) for item in items)
+        for task in tasks:
+            yield from work(gallery, task)
         return
 
     import joblib
 
-    opening, waiting = (*gallery.__reduce__(), gallery.path.stat().st_ctime_ns), iter(items)
-    chunks = iter(lambda: list(islice(waiting, per_task)), [])
-    tasks = (joblib.delayed(_work)(opening, work, chunk) for chunk in chunks)
+    opening = *gallery.__reduce__(), gallery.path.stat().st_ctime_ns
+    calls = (joblib.delayed(_work)(opening, work, task) for task in tasks)
     with joblib.parallel_config("loky", inner_max_num_threads=1) if scheduler is None else _cluster(scheduler):
-        for outcomes in joblib.Parallel(jobs if scheduler is None else -1, return_as="generator", batch_size=1)(tasks):
-            for outcome, doubts in outcomes:
-                for doubt in doubts:
-                    warn(doubt)
-                yield outcome
+        parallel = joblib.Parallel(jobs if scheduler is None else -1, return_as="generator", batch_size=1)
+        for outcomes, doubts in parallel(calls):
+            for doubt in doubts:
+                warn(doubt)
+            yield from outcomes
 
 
 @contextmanager
@@ -107,11 +116,38 @@ def _portable(file: Encoded) -> Path | AudioFile | AudioError:
         return error
 
 
-def _attempt(gallery: Gallery, file: Encoded | AudioError) -> Outcome:
-    try:
-        return file if isinstance(file, AudioError) else gallery.identify(file)
-    except AudioError as error:
-        return error
+def _identified(gallery: Gallery, files: Sequence[Encoded | AudioError]) -> Iterator[Outcome]:
+    """What `Gallery.identify` gives for each."""
+    identifier, errors = gallery.identifier(), dict[int, AudioError]()
+
+    def clips() -> Iterator[tuple[int, Clip]]:
+        for number, file in enumerate(files):
+            try:
+                if isinstance(file, AudioError):
+                    raise file
+                yield from ((number, Clip(block)) for block in blocks(file))
+            except AudioError as error:
+                errors[number] = error
+                yield number, Clip(np.zeros(0))
+
+    def observed() -> Iterator[tuple[int, Observation | Reason]]:
+        for numbers, together in _in_batches(clips()):
+            yield from zip(numbers, identifier.observe_each(together), strict=True)
+
+    for number, parts in groupby(observed(), itemgetter(0)):
+        heard = pool(map(itemgetter(1), parts))
+        yield errors.get(number) or identifier.decide(heard)
+
+
+def _in_batches(numbered: Iterable[tuple[int, Clip]]) -> Iterator[tuple[list[int], list[Clip]]]:
+    numbers, clips, seconds = [], [], 0.0
+    for number, clip in numbered:
+        numbers.append(number)
+        clips.append(clip)
+        if (seconds := seconds + clip.seconds) >= _BATCH_SECONDS:
+            yield numbers, clips
+            numbers, clips, seconds = [], [], 0.0
+    yield numbers, clips
 
 
 @lru_cache(maxsize=1)
@@ -128,10 +164,8 @@ def _opened(open_gallery: Callable[..., Gallery], arguments: tuple[Any, ...], ch
     return gallery
 
 
-def _work(opening: tuple[Any, ...], work: Callable[[Gallery, T], R], items: list[T]) -> list[tuple[R, list[str]]]:
-    """Each item's outcome, and its warnings, which would otherwise end in the worker's log."""
-    gallery, done = _opened(*opening), []
-    for item in items:
-        with collected_warnings() as doubts:
-            done.append((work(gallery, item), doubts))
-    return done
+def _work(opening: tuple[Any, ...], work: Callable[[Gallery, T], Iterable[R]], task: T) -> tuple[list[R], list[str]]:
+    """The outcomes, and the warnings, which would otherwise end in the worker's log."""
+    gallery = _opened(*opening)
+    with collected_warnings() as doubts:
+        return list(work(gallery, task)), doubts

@@ -32,7 +32,7 @@ class Comparison:
     probability: float
     """That they are one person, if that was as likely as not beforehand."""
     log_ratio: float
-    """The natural log of the likelihood ratio of "one person" against "two, perhaps in the same room"."""
+    """The natural log of the likelihood ratio of "one person" against "two", wherever each was heard."""
 
     def __bool__(self) -> bool:
         return self.same

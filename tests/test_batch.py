@@ -1,6 +1,8 @@
 import json
 import pickle
+import shutil
 
+import numpy as np
 import pytest
 from conftest import NAMES, recording, speech
 from media import encoded
@@ -22,6 +24,22 @@ def test_two_jobs_give_what_one_gives(gallery):
     assert next(iter(list(identify_files(gallery, FILES[:1], jobs=2)))).speaker is None
 
 
+def test_files_of_any_length_get_the_very_answers_that_they_get_alone(gallery):
+    short, long = speech("john", "probe"), np.tile(speech("cori", "enrol"), 3)
+    spoilt = np.append(long, np.full(100, np.nan, np.float32))  # it fails after blocks of it have been scored
+    recordings = [short, long, short[:1000], spoilt, 0 * short, long[: 20 * 16000], short]
+    files = [encoded("wav", "pcm_f32le", samples) for samples in recordings]
+    outcomes = list(identify_files(gallery, files))
+    assert "NaN" in str(outcomes.pop(3))
+    assert [each.to_dict() for each in outcomes] == [gallery.identify(each).to_dict() for each in files[:3] + files[4:]]
+
+
+def test_an_iterator_is_not_asked_for_more_before_its_last_is_answered(gallery):
+    files = iter(FILES[:3])
+    assert next(identify_files(gallery, files)).speaker == NAMES[0]
+    assert list(files) == FILES[1:3]
+
+
 def test_workers_take_uploads_and_pass_on_their_warnings(gallery):
     cut = encoded("wav", "pcm_s16le", speech("john", "probe"))[:-1000]
     with recording("cori", "probe").open("rb") as file, pytest.warns(EarmarkWarning, match="its end is missing"):
@@ -33,6 +51,14 @@ def test_workers_take_uploads_and_pass_on_their_warnings(gallery):
 def test_a_gallery_is_pickled_as_its_path(gallery):
     with Gallery.open(gallery.path, stranger_rate=0.1) as ours, pickle.loads(pickle.dumps(ours)) as theirs:
         assert (theirs.speakers, theirs.stranger_rate) == (list(NAMES), 0.1)
+
+
+def test_rules_travel_by_their_name_or_their_whole_path(gallery, tmp_path, monkeypatch):
+    shutil.copytree(gallery.registry.data("rules")["calls"], tmp_path / "site")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    for given, sent in (("calls", "calls"), ("site", tmp_path / "site"), ("~/site", tmp_path / "site")):
+        assert pickle.loads(pickle.dumps(Gallery.open(gallery.path, given))).rules == sent
 
 
 def test_a_plugin_that_workers_lack(gallery, tmp_path):

@@ -28,11 +28,12 @@ def test_corrections_count_for_their_channel_and_for_nobody_else(gallery):
     *told, probe = clips("john")
     before = scores(gallery, probe)
     for clip in told:
-        gallery.enroll("john", clip, RATE, force=True)
+        assert gallery.enroll("john", clip, RATE, force=True).correction
     gained = (scores(gallery, probe) - before)[before.any(1)]
     assert (gained[:, 1] > 0).all() and not gained[:, [0, 2]].any()
     assert {each.kind for each in gallery.recordings("john")[1:]} == {"correction"}
     assert gallery.identify(clips("cori")[0], RATE).speaker != "john"
+    assert not gallery.enroll("john", recording("john", "probe")).correction
 
 
 def test_any_history_gives_the_models_that_the_audio_gives(gallery):

@@ -10,6 +10,7 @@ from safetensors.numpy import load
 
 from earmark import EarmarkWarning, Gallery
 from earmark.audio.entrance import read
+from earmark.gallery.export import rescue
 from earmark.gallery.sealing import seal, unseal
 
 PAGE = 4096
@@ -142,3 +143,5 @@ def test_recordings_are_rescued_from_a_file_without_its_first_page(run, enrolled
     status, _, err = run("export", path, tmp_path / "out")
     assert (status, "3 whole recordings were found" in err) == (1, True)
     assert len(list((tmp_path / "out").glob("unnamed-*.flac"))) == 3
+    with pytest.warns(EarmarkWarning):
+        assert "its first page is damaged" in rescue(str(path), tmp_path / "again")[0]

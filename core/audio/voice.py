@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import cycle
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from earmark.audio.clip import Clip
 from earmark.audio.spectrum import to_samples
 
 _LOUD_NOISE_DB = -5, 12  # SNRs
+_SPEED_SPREAD = 0.025  # more would begin to make another voice
 
 
 class Voice:
@@ -22,7 +24,7 @@ class Voice:
         self.clip, self._given_augmenter = Clip(samples), augmenter
         self.group = group
         """The gate's group, such as "female": stated or estimated. None if it is neither."""
-        self._cuts: dict[tuple[float, int, bool], list[Clip]] = {}
+        self._cuts: dict[tuple[object, ...], list[Clip]] = {}
 
     @property
     def _augmenter(self) -> Augmenter:
@@ -39,6 +41,14 @@ class Voice:
             if degraded:
                 cuts = [self._augmenter(cut, rng)[0] for cut in cuts]
             self._cuts[key] = list(map(Clip, cuts))
+        return self._cuts[key]
+
+    def cuts_varied(self, *, seconds: float = 3.0) -> list[Clip]:
+        """Clips that cover the speech, played a little faster and slower in turn, as it might be on other days."""
+        if (key := (seconds, "varied")) not in self._cuts:
+            cuts = np.array_split(self.clip.samples, max(1, int(self.clip.seconds / seconds)))
+            speeds = cycle((1 + _SPEED_SPREAD, 1 - _SPEED_SPREAD))
+            self._cuts[key] = list(map(Clip, map(acoustics.at_speed, cuts * (2 if len(cuts) == 1 else 1), speeds)))
         return self._cuts[key]
 
     def cuts_in(self, places: Sequence[int], *, seconds: float = 2.0) -> list[Clip]:

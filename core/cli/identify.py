@@ -58,7 +58,7 @@ def identify(
     opened = Gallery.open(gallery, rules, stranger_rate)
     identifier = opened.identifier(progress)
     files = [str(file) for given in audio for file in (audio_files([Path(given)]) if Path(given).is_dir() else [given])]
-    recordings = (standard_input() if file == "-" else file for file in files)
+    recordings = [standard_input() if file == "-" else file for file in files]
     explainer = Explainer(identifier.rules, identifier.threshold) if explain else None
     reasons = partial(_print_reasons, explainer, identifier.ensemble.gate) if explainer else None
     show = (

@@ -88,6 +88,11 @@ class Identifier:
         speech = find_speech(self.ensemble.estimator, clip, pause)
         return speech if isinstance(speech, Reason) else self.score(speech, every_member=every_member)
 
+    def observe_each(self, clips: Sequence[Clip]) -> list[Observation | Reason]:
+        """`observe`, a step at a time for all. It is faster, since a step's code and weights stay in the cache."""
+        found = [find_speech(self.ensemble.estimator, clip) for clip in clips]
+        return [speech if isinstance(speech, Reason) else self.score(speech) for speech in found]
+
     def score(self, speech: Speech, *, every_member: bool = False) -> Observation:
         """Run the gate, and the members that the rules give any weight to."""
         members, gate = self.ensemble.members, self.ensemble.gate

@@ -66,7 +66,9 @@ def stored(arrays: Arrays) -> Arrays:
 
 def assert_close(some: Array, others: Array, fault: str) -> None:
     """Equal, but for what the order of float32 sums can change."""
-    alike = some.shape == others.shape and np.allclose(some, others, rtol=1e-3, atol=1e-4 * np.abs(others).max())
+    alike = some.shape == others.shape and np.allclose(
+        some, others, rtol=1e-3, atol=1e-4 * np.abs(others).max(initial=0)
+    )
     assert alike, fault
 
 

@@ -12,14 +12,14 @@ from earmark import Classifier, Clip, Feature, Probe, Voice
 from earmark.arrays import Array, Arrays, unit
 
 _CLEAN_SECONDS = 2.0
-_DEGRADED_SHARE = 0.3  # of a speaker's centre, however many cuts there are
+_DEGRADED_SHARE = 0.25  # of a speaker's centre, however many cuts there are
 _PARTY, _PLACES = 16, 8  # so many voices of a corpus visit so many places together
 # The weights, in the covariance that is whitened away, of what a place does to all its voices and of all differences.
 _PLACE_WEIGHT, _TOTAL_WEIGHT = 2.0, 0.35
 _MOST_WHITENERS = 200  # people of a gallery
 _NEAREST_SHARE = 0.06  # of the cohort
 # How much of each side's cosine to the cohort is taken off. An enrolment is long and clean, and owes less to chance.
-_CLIP_NORM, _ENROLMENT_NORM = 0.85, 0.2
+_CLIP_NORM, _ENROLMENT_NORM = 1.0, 0.2
 
 
 class Cosine(Classifier):
@@ -70,7 +70,7 @@ class Cosine(Classifier):
     def enroll(self, voice: Voice) -> Arrays:
         clean_cuts = voice.cuts(seconds=_CLEAN_SECONDS, count=math.ceil(voice.clip.seconds / _CLEAN_SECONDS))
         degraded_cuts = voice.cuts(count=self.options.cuts, degraded=True)
-        (clean, nuisance), (degraded, _) = self._embed(clean_cuts), self._embed(degraded_cuts)
+        (clean, nuisance), (degraded, _) = self._embed(clean_cuts + voice.cuts_varied()), self._embed(degraded_cuts)
         centre = (1 - _DEGRADED_SHARE - self.options.in_noise) * clean.mean(0) + _DEGRADED_SHARE * degraded.mean(0)
         if self.options.in_noise:
             centre += self.options.in_noise * self._embed(voice.cuts_in_noise())[0].mean(0)

@@ -23,8 +23,8 @@ from earmark.plugins.networks.runtime import mel_powers_of
 from recipes.data import Data
 from recipes.networks.voice import HEADS, STATISTICS, VoiceNetwork
 
-# What each is worth, as a cosine, by logistic regression on the calibration speakers.
-_ONE_PLACE, _USUAL_LENGTHS = 0.12, 0.15
+# What each is worth, as a cosine, in the preset `default`: chosen on the calibration speakers.
+_ONE_PLACE, _USUAL_LENGTHS = 0.14, 0.21
 _PLACE_WIDTH = NUISANCE_WIDTH - 1
 _PLACES, _PARTY = 4000, 6  # so many places are each visited by so many speakers
 _CUT = to_samples(2)

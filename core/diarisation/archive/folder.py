@@ -1,6 +1,6 @@
 """Labelling a folder so that the work can stop, and go on later."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
@@ -39,11 +39,11 @@ class _Method:
         plugin = self.diariser.name, self.diariser.version, self.diariser.fingerprint()
         return repr((plugin, self.uses_rttm, self.speakers, self.each_turn, self.split))
 
-    def __call__(self, gallery: Gallery, entry: Entry) -> Naming[list[Turn]] | AudioError | DiarisationError:
+    def __call__(self, gallery: Gallery, entry: Entry) -> Iterator[Naming[list[Turn]] | AudioError | DiarisationError]:
         try:
-            return self._named(gallery, entry)
+            yield self._named(gallery, entry)
         except (AudioError, DiarisationError) as error:
-            return error
+            yield error
 
     def _named(self, gallery: Gallery, entry: Entry) -> Naming[list[Turn]]:
         if entry.rttm and self.uses_rttm:
