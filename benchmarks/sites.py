@@ -76,7 +76,7 @@ def systems(
         for number, clip in enumerate(clips[speaker][:GIVEN]):
             wavfile.write(folder / "clips" / speaker / f"{number}.wav", RATE, clip)
     yield "`default`", gallery.identify
-    tune(gallery, clips=folder / "clips", cases=400).save(folder / "site")
+    tune(gallery, clips=folder / "clips").save(folder / "site")
     yield "after `tune`", earmark.Gallery.open(gallery.path, folder / "site").identify
     for label, member in ADDED.items():
         (folder / "more.toml").write_text(f'extends = "default"\nmembers.new = {member}')

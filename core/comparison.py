@@ -20,9 +20,9 @@ from earmark.scoring.voiceprints import Voiceprint, log_ratio, pooled
 
 _PIECE_SECONDS = 8.0  # the longest clips of the calibration trials
 # People who share a room, a language and a sex are more alike than the ratios allow, and more speech does not average
-# that out. (seconds of the shorter recording, log ratios): what keeps such pairs to 1%, as the mean over the corpora of
-# the calibration speakers plus two deviations, since users' voices are of yet another corpus.
-_CAUTION = (1.0, 3.0, 15.0), (0.75, 0.95, 1.95)
+# that out. So the threshold is raised by these log ratios, from `recipes.caution`, for a shorter recording of so long.
+CAUTION_SECONDS = 1.0, 3.0, 15.0
+_CAUTION = 0.54, 1.88, 2.85
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def compare(
 
 
 def threshold(false_accept_rate: float, seconds: float) -> float:
-    return log_ratio_threshold(false_accept_rate) + float(np.interp(seconds, *_CAUTION))
+    return log_ratio_threshold(false_accept_rate) + float(np.interp(seconds, CAUTION_SECONDS, _CAUTION))
 
 
 class Embedding(np.ndarray[Any, np.dtype[np.float32]]):

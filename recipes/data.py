@@ -1,6 +1,7 @@
 """The folder that everything shipped is fitted on. `docs/training.md` gives its layout and its credits."""
 
 import csv
+import re
 from functools import cached_property
 from pathlib import Path
 
@@ -21,6 +22,13 @@ class Data:
         """A file for each session of the speakers who "train" or who "calibrate"."""
         speakers = sorted(row["speaker"] for row in self._rows if row["use"] == use)
         return {speaker: sorted((self.root / "background" / speaker).iterdir()) for speaker in speakers}
+
+    def populations(self) -> list[list[str]]:
+        """The calibration speakers of each source, which the letters that begin their ids name."""
+        sources: dict[str, list[str]] = {}
+        for name in self.files("calibrate"):
+            sources.setdefault(re.split("[^a-z]", name)[0], []).append(name)
+        return list(sources.values())
 
     @cached_property
     def noises(self) -> dict[str, Array]:

@@ -1,7 +1,6 @@
 """Fits all that ships except the networks: `python -m recipes.refit DATA [PRESET...]`."""
 
 import argparse
-import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -30,15 +29,11 @@ _FITTED_ON = (
 
 
 def read_corpus(data: Data) -> Corpus:
-    """A population is the calibration speakers of one source, which the letters that begin their ids name."""
     training, held_out = data.files("train"), data.files("calibrate")
     chosen = [name for n, name in enumerate(training) if not name.startswith("gsc") or n % _ONE_BRIEF_SPEAKER_IN == 0]
     files = {name: training[name] for name in chosen} | held_out
     recordings = {name: list(map(read, files[name])) for name in progress(list(files), "Reading the corpus")}
-    populations: dict[str, list[str]] = {}
-    for name in held_out:
-        populations.setdefault(re.split("[^a-z]", name)[0], []).append(name)
-    return Corpus(recordings, data.genders, list(populations.values()))
+    return Corpus(recordings, data.genders, data.populations())
 
 
 def backgrounds(training: Training, *, afresh: bool) -> Iterator[Fitted]:

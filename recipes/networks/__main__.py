@@ -24,7 +24,7 @@ from recipes.networks.nuisance import with_nuisance
 from recipes.networks.scene import SceneLoss, SceneNetwork
 from recipes.networks.scene_examples import SceneExamples
 from recipes.networks.sessions import read_sessions
-from recipes.networks.trainer import Stage, Trainer
+from recipes.networks.trainer import Stage, Trainer, mixed_precision
 from recipes.networks.voice import HEADS, MarginSoftmax, VoiceNetwork
 from recipes.networks.voice_examples import ROOMS, SPEEDS, VoiceExamples
 
@@ -44,7 +44,7 @@ def class_centres(network: nn.Module, examples: VoiceExamples) -> Tensor:
         for start in range(0, len(examples.sessions), 32):
             sessions = examples.sessions[start : start + 32]
             powers, labels = examples.batch(sessions, np.full(len(sessions), speed), ROOMS, rng)
-            with torch.autocast("cpu", torch.bfloat16):
+            with mixed_precision("cpu"):
                 embeddings = network(torch.from_numpy(powers))
             centres.index_add_(0, torch.from_numpy(labels[:, 0]), functional.normalize(embeddings.float(), dim=2))
     return centres.transpose(0, 1).contiguous()

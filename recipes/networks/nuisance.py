@@ -21,6 +21,7 @@ from earmark.audio.spectrum import to_samples
 from earmark.plugins.features.voice import NUISANCE_WIDTH, WIDTH
 from earmark.plugins.networks.runtime import mel_powers_of
 from recipes.data import Data
+from recipes.networks.trainer import mixed_precision
 from recipes.networks.voice import HEADS, STATISTICS, VoiceNetwork
 
 # What each is worth, as a cosine, in the preset `default`: chosen on the calibration speakers.
@@ -53,7 +54,7 @@ class WithNuisance(nn.Module):
 def with_nuisance(network: VoiceNetwork, speech: Sequence[Array], data: Data) -> WithNuisance:
     """From the training speakers' `speech`."""
     whole = WithNuisance(network).cpu().eval()
-    with torch.autocast("cpu", torch.bfloat16):
+    with mixed_precision("cpu"):
         visits = [network.statistics(torch.from_numpy(party)).flatten(1) for party in _parties(speech, data)]
     origin, axes = discriminant(torch.stack(visits).float().numpy(), _PLACE_WIDTH)
     whole.place.load_state_dict({"weight": torch.tensor(axes.T), "bias": torch.tensor(-origin @ axes)})

@@ -17,6 +17,13 @@ _WARM_UP_STEPS = 150
 _NORMS_FIXED_FROM = 0.5
 
 
+def mixed_precision(device: str) -> torch.autocast:
+    """bfloat16, except on processors without AVX-512, where torch's kernels for it are far slower than float32's."""
+    return torch.autocast(
+        device, torch.bfloat16, device != "cpu" or torch.backends.cpu.get_cpu_capability() == "AVX512"
+    )
+
+
 class Examples(Protocol):
     def __getitem__(self, step: int) -> tuple[Array, Array]: ...
 
@@ -31,7 +38,7 @@ class Stage:
 
 
 class Trainer:
-    """Muon on the kernels and AdamW on the rest, in bfloat16. `average` is a running average of the weights."""
+    """Muon on the kernels and AdamW on the rest. `average` is a running average of the weights."""
 
     def __init__(self, network: nn.Module, loss: nn.Module) -> None:
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -55,7 +62,7 @@ class Trainer:
             for norm in self._norms:
                 norm.train(done < _NORMS_FIXED_FROM)
             inputs, targets = (torch.from_numpy(array).to(self.device) for array in examples[step])
-            with torch.autocast(self.device.type, torch.bfloat16):
+            with mixed_precision(self.device.type):
                 loss = self.loss(self.network(inputs), targets)
             loss.backward()
             step += 1
