@@ -74,6 +74,6 @@ class VoiceDiarization(SpeakerDiarization):
     def default_parameters(self) -> dict[str, Any]:
         return {
             "segmentation": {"min_duration_off": 0.0},
-            # Between the cosine distances of one voice and of two, over 2 to 6 s of the background corpus.
-            "clustering": {"method": "average", "threshold": 0.52, "min_cluster_size": 12},
+            # The least diarisation error on conversations of two and of six calibration speakers, in rooms.
+            "clustering": {"method": "average", "threshold": 0.45, "min_cluster_size": 12},
         }
