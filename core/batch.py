@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from io import BytesIO
-from itertools import groupby, islice
+from itertools import batched, groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +24,6 @@ _FILES_PER_TASK = 32
 _BATCH_SECONDS = 32  # of audio, decoded before any of it is scored
 _PATIENCE_SECONDS = 10  # for a scheduler to answer, and then for its first worker
 
-T = TypeVar("T")
-R = TypeVar("R")
 Outcome = Result | AudioError
 
 
@@ -42,12 +40,11 @@ def identify_files(
     here = jobs == 1 and scheduler is None
     # An iterator may be waiting for its next recording, which must not hold up the answer to the last.
     size = 1 if here and not isinstance(files, Sized) else _FILES_PER_TASK
-    waiting = iter(files) if here else map(_portable, files)
-    tasks = iter(lambda: list(islice(waiting, size)), [])
+    tasks = batched(files if here else map(_portable, files), size, strict=False)
     yield from map_with_gallery(gallery, _identified, tasks, jobs=jobs, scheduler=scheduler)
 
 
-def map_with_gallery(
+def map_with_gallery[T, R](
     gallery: Gallery,
     work: Callable[[Gallery, T], Iterable[R]],
     tasks: Iterable[T],
@@ -164,7 +161,9 @@ def _opened(open_gallery: Callable[..., Gallery], arguments: tuple[Any, ...], ch
     return gallery
 
 
-def _work(opening: tuple[Any, ...], work: Callable[[Gallery, T], Iterable[R]], task: T) -> tuple[list[R], list[str]]:
+def _work[T, R](
+    opening: tuple[Any, ...], work: Callable[[Gallery, T], Iterable[R]], task: T
+) -> tuple[list[R], list[str]]:
     """The outcomes, and the warnings, which would otherwise end in the worker's log."""
     gallery = _opened(*opening)
     with collected_warnings() as doubts:

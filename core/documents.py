@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import tomli
 from pydantic import BaseModel, ValidationError
@@ -13,7 +13,6 @@ from pydantic import BaseModel, ValidationError
 from earmark.errors import ConfigError, EarmarkError, choices
 
 StrPath = str | os.PathLike[str]
-Model = TypeVar("Model", bound=BaseModel)
 
 _TOO_LARGE = "a number is too large for TOML's 64 bits; write a smaller one"
 
@@ -83,7 +82,7 @@ def word(text: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", text).strip().casefold())
 
 
-def validate(
+def validate[Model: BaseModel](
     model: type[Model], table: object, where: str, error: type[ConfigError], context: Mapping[str, Any] | None = None
 ) -> Model:
     """Check one table. `where` is the start of any message, up to this table's keys: "home.toml: gate."."""

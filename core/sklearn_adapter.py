@@ -30,7 +30,7 @@ class SklearnAdapter(Classifier):
         """An unfitted classifier or pipeline. Import scikit-learn in here, so that other configs need not."""
 
     @staticmethod
-    def of(estimator: Any, name: str) -> type["SklearnAdapter"]:
+    def of(estimator: Any, name: str) -> type[SklearnAdapter]:
         """The plugin class for an estimator that already exists, as in a notebook."""
         if isinstance(estimator, type) or not all(hasattr(estimator, each) for each in ("fit", "get_params")):
             raise PluginError(f"{name}: {estimator!r} is not a scikit-learn estimator; pass one such as SVC()")

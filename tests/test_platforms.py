@@ -29,8 +29,8 @@ def test_a_name_outside_the_consoles_code_page(gallery):
 @pytest.mark.parametrize(
     ("system", "machine", "python", "has_wheel"),
     [
-        ("linux", "x86_64", "3.11", True),
-        ("linux", "aarch64", "3.11", False),
+        ("linux", "x86_64", "3.14", True),
+        ("linux", "aarch64", "3.14", False),
         ("darwin", "arm64", "3.14", True),
         ("darwin", "x86_64", "3.14", True),
         ("win32", "AMD64", "3.14", True),

@@ -43,7 +43,7 @@ class Tracks(NamedTuple):
 
 
 @contextmanager
-def demuxed(audio: AudioFile, start: int = 0) -> Iterator["Container"]:
+def demuxed(audio: AudioFile, start: int = 0) -> Iterator[Container]:
     """The file, or the one that was joined on at the byte `start`."""
     import av
 
@@ -100,7 +100,7 @@ def _wav_end(audio: AudioFile, start: int) -> int:
 
 
 class Container:
-    def __init__(self, audio: AudioFile, demuxer: "InputContainer", wav_end: int | None) -> None:
+    def __init__(self, audio: AudioFile, demuxer: InputContainer, wav_end: int | None) -> None:
         self.audio, self.demuxer, self._wav_end = audio, demuxer, wav_end
         self.format = demuxer.format.name
         self.origin = (demuxer.start_time or 0) / 1e6
@@ -121,11 +121,11 @@ class Container:
         together = sorted({main, *(at for at in ordinary if streams[at].language == streams[main].language)})
         return Tracks(together, [at for at in together if at in defaults])
 
-    def is_stamped(self, stream: "AudioStream", sample_rate: int) -> bool:
+    def is_stamped(self, stream: AudioStream, sample_rate: int) -> bool:
         """Whether frames at this rate bear their true times. FLAC's count samples, so they hold at one rate only."""
         return self.format not in (*_BARE, "wav") and (self.format != "flac" or stream.time_base * sample_rate == 1)
 
-    def promised_seconds(self, stream: "AudioStream") -> float:
+    def promised_seconds(self, stream: AudioStream) -> float:
         """The track's length by the header; 0 if there is none, or FFmpeg may have guessed it from the size."""
         seconds = float(stream.duration * stream.time_base) if stream.duration else 0.0
         if self.format == "mp3" and stream.start_time:  # an encoder's header, which FFmpeg drops if the file has grown

@@ -72,7 +72,7 @@ def _part(container: Container, track: int, timeline: Timeline) -> Generator[Pie
 
 
 class _Decoder:
-    def __init__(self, container: Container, stream: "AudioStream") -> None:
+    def __init__(self, container: Container, stream: AudioStream) -> None:
         self._container, self._stream = container, stream
         self.last_packet, self.found_sound, self.broke_off = 0, False, False
 

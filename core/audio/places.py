@@ -23,13 +23,13 @@ class Place:
     codec: Codec | None = None
 
     @classmethod
-    def room(cls, rng: Generator, measured: Sequence[Array] = ()) -> "Place":
+    def room(cls, rng: Generator, measured: Sequence[Array] = ()) -> Place:
         """One of the `measured` rooms, or a synthetic one if there are none, behind a random microphone."""
         room = acoustics.any_of(measured, rng) if measured else acoustics.random_room(rng)
         return cls(np.convolve(room, _microphone(rng)))
 
     @classmethod
-    def telephone(cls, rng: Generator) -> "Place":
+    def telephone(cls, rng: Generator) -> Place:
         return cls(_microphone(rng), TELEPHONE_CODECS[rng.integers(len(TELEPHONE_CODECS))])
 
     def __call__(self, speech: Array) -> Array:

@@ -25,7 +25,7 @@ class Scene:
     recorded: bool = False
 
     @classmethod
-    def parse(cls, noise: str | Path, voices: Sequence[Array] = ()) -> "Scene":
+    def parse(cls, noise: str | Path, voices: Sequence[Array] = ()) -> Scene:
         """From one of `NAMES`, a noise recording (its first ten minutes), or NAME=RECORDING."""
         if isinstance(noise, str) and noise.casefold() in NAMES:
             return cls(noise.casefold(), voices)

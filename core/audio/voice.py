@@ -48,13 +48,14 @@ class Voice:
         if (key := (seconds, "varied")) not in self._cuts:
             cuts = np.array_split(self.clip.samples, max(1, int(self.clip.seconds / seconds)))
             speeds = cycle((1 + _SPEED_SPREAD, 1 - _SPEED_SPREAD))
-            self._cuts[key] = list(map(Clip, map(acoustics.at_speed, cuts * (2 if len(cuts) == 1 else 1), speeds)))
+            varied = map(acoustics.at_speed, cuts * (2 if len(cuts) == 1 else 1), speeds, strict=False)
+            self._cuts[key] = list(map(Clip, varied))
         return self._cuts[key]
 
     def cuts_in(self, places: Sequence[int], *, seconds: float = 2.0) -> list[Clip]:
         """A clip in each of these places: a room or a telephone, with its noise. A number is one place for everyone."""
         cuts = self._excerpts(seconds, len(places), self.rng())
-        return list(map(Clip, map(self._augmenter.in_place, cuts, places)))
+        return list(map(Clip, map(self._augmenter.in_place, cuts, places, strict=True)))
 
     def cuts_in_noise(self, *, seconds: float = 1.0, count: int = 24) -> list[Clip]:
         """Short clips in loud noise, through the voice's own room and microphone."""

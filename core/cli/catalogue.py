@@ -40,7 +40,7 @@ def plugins(
         print(plain(f"problem: {problem}"))
 
 
-def _describe(entry: "Entry") -> dict[str, Any]:
+def _describe(entry: Entry) -> dict[str, Any]:
     options = {
         key: {
             "default": "(required)" if field.is_required() else field.get_default(call_default_factory=True),

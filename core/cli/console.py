@@ -25,7 +25,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 _SHOWN_AFTER_SECONDS = 0.5
 
 
-def recordings_in(paths: Iterable[Path]) -> "list[Encoded]":
+def recordings_in(paths: Iterable[Path]) -> list[Encoded]:
     """What these arguments stand for: a folder for the recordings under it, and - for a file on standard input."""
     from earmark.audio.manifest import audio_files
 
@@ -35,7 +35,7 @@ def recordings_in(paths: Iterable[Path]) -> "list[Encoded]":
     return recordings
 
 
-def standard_input() -> "Encoded":
+def standard_input() -> Encoded:
     if sys.stdin.isatty():
         raise typer.BadParameter("- reads an audio file from standard input; pipe one in")
     return sys.stdin.buffer

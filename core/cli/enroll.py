@@ -33,7 +33,7 @@ _METER_WIDTH = 20
 
 class Offer(NamedTuple):
     name: str
-    audio: "Sequence[Audio]"
+    audio: Sequence[Audio]
     gender: str | None = None
     source: str | None = None
     ignored: bool = False
@@ -113,7 +113,7 @@ def _checked_name(name: str) -> str:
     return clean_name(name)
 
 
-def _enroll(gallery: "Gallery", offer: Offer, force: bool) -> "Enrolment":
+def _enroll(gallery: Gallery, offer: Offer, force: bool) -> Enrolment:
     from earmark.audio.spectrum import SAMPLE_RATE
 
     name, audio, gender, source, ignored = offer
@@ -121,7 +121,7 @@ def _enroll(gallery: "Gallery", offer: Offer, force: bool) -> "Enrolment":
     return done
 
 
-def _enroll_all(gallery: "Gallery", offers: Sequence[Offer], force: bool) -> None:
+def _enroll_all(gallery: Gallery, offers: Sequence[Offer], force: bool) -> None:
     """One person's fault does not stop the others."""
     failed = False
     for offer in progress(offers, "Enrolling"):
@@ -162,7 +162,7 @@ def _enroll_turns(
         raise DiarisationError(f"{rttm}: nobody was enrolled; give turns in which someone speaks alone for 3 s or more")
 
 
-def _recorded(gallery: "Gallery", device: str | None, wanted: float) -> "Array":
+def _recorded(gallery: Gallery, device: str | None, wanted: float) -> Array:
     from earmark.audio.spectrum import SAMPLE_RATE
     from earmark.live.recorder import record_speech
     from earmark.live.sources import microphone
@@ -181,7 +181,7 @@ def _recorded(gallery: "Gallery", device: str | None, wanted: float) -> "Array":
 
 
 @contextmanager
-def enrolling(path: Path, config: str | None) -> Iterator["Gallery"]:
+def enrolling(path: Path, config: str | None) -> Iterator[Gallery]:
     """The gallery, created if need be. One that was created here and stays empty is not left behind."""
     from earmark.config.setup import Setup
     from earmark.gallery.gallery import Gallery
@@ -197,7 +197,7 @@ def enrolling(path: Path, config: str | None) -> Iterator["Gallery"]:
             gallery.database.delete_if_unused()
 
 
-def report(enrolment: "Enrolment") -> None:
+def report(enrolment: Enrolment) -> None:
     if enrolment.correction:
         print(plain(f"{enrolment.name}: {enrolment.added_seconds:.1f} s of speech enrolled as a correction"))
         return

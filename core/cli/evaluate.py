@@ -93,7 +93,7 @@ def _numbers(given: list[str], option: str) -> list[float]:
         try:
             first, last, step = map(float, text.split(":")) if ":" in text else (float(text), float(text), 1)
             steps = math.floor((last - first) / step + 1e-9)
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             steps = -1
         if not 0 <= steps <= _MOST_STEPS:
             raise typer.BadParameter(f"{text!r} is neither a number nor FROM:TO:STEP, as in 1:3:0.5", param_hint=option)
@@ -101,7 +101,7 @@ def _numbers(given: list[str], option: str) -> list[float]:
     return numbers
 
 
-def _print(found: "Evaluation") -> None:
+def _print(found: Evaluation) -> None:
     from earmark.evaluation import tables
 
     print(*map(plain, tables.overview(found)), sep="\n")
@@ -113,7 +113,7 @@ def _print(found: "Evaluation") -> None:
         _print_table(table)
 
 
-def _print_table(table: "Table") -> None:
+def _print_table(table: Table) -> None:
     print(f"\n{plain(table.title)}")
     if table.rows:
         print_table(table.header, table.rows)

@@ -78,7 +78,7 @@ def identify(
     raise typer.Exit(int(failed))
 
 
-def json_printer(top: int, explainer: "Explainer | None") -> Printer:
+def json_printer(top: int, explainer: Explainer | None) -> Printer:
     def show(file: str, outcome: Result | AudioError) -> None:
         if isinstance(outcome, AudioError):
             print(json.dumps({"file": file, "error": str(outcome)}))
@@ -132,7 +132,7 @@ def table_printer(
     return show
 
 
-def _print_reasons(explainer: "Explainer", gate: "GatePart | None", result: Result) -> None:
+def _print_reasons(explainer: Explainer, gate: GatePart | None, result: Result) -> None:
     heard = result.conditions
     groups = ", ".join(f"{group} {probability:.2f}" for group, probability in result.gate.items())
     lines = [

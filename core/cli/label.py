@@ -97,7 +97,7 @@ def _is_standard_output(path: Path | None) -> bool:
         return False
 
 
-def _tell(naming: "Naming[list[Turn]]", by_cluster: bool) -> None:
+def _tell(naming: Naming[list[Turn]], by_cluster: bool) -> None:
     """What became of each of the user's own labels, or else who spoke."""
     from earmark.diarisation.archive.talk_time import talk_times
 
@@ -107,14 +107,14 @@ def _tell(naming: "Naming[list[Turn]]", by_cluster: bool) -> None:
         say(f"{each.speaker}: {_clock(each.seconds)}" + (f" ({each.confidence:.2f})" if each.confidence else ""))
 
 
-def _report(outcome: "Outcome") -> None:
+def _report(outcome: Outcome) -> None:
     for error in outcome.errors:
         say(f"error: {error}")
     if outcome.talk and not outcome.skipped:
         say(f"{outcome.recording.name}: {', '.join(each.speaker for each in outcome.talk)}")
 
 
-def _summarise(outcomes: list["Outcome"], out: Path) -> None:
+def _summarise(outcomes: list[Outcome], out: Path) -> None:
     parts = defaultdict[str, list["TalkTime"]](list)
     for each in (each for outcome in outcomes for each in outcome.talk):
         parts[each.speaker].append(each)

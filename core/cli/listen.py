@@ -68,7 +68,7 @@ def _until_interrupted(chunks: Iterable[bytes]) -> Iterator[bytes]:
                 return
 
 
-def _live_line(event: "Event") -> str:
+def _live_line(event: Event) -> str:
     """On a terminal, a line that is rewritten until the utterance ends; in a file, only its last form."""
     line = plain(f"{event.start:7.1f} to {event.end:7.1f} s  {verdict(event.result) if event.result else ''}")
     rewind = "\r\x1b[K" if sys.stdout.isatty() else ""

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _ID_HELP = "A recording's id, as `speakers --recordings` lists it."
 
 
-def _opened(path: Path) -> "Gallery":
+def _opened(path: Path) -> Gallery:
     from earmark.gallery.gallery import Gallery
 
     return Gallery.open(path)

@@ -61,7 +61,7 @@ def show(
         _print_file(name, rules)
 
 
-def _print_file(noise: str, rules: "RuleFile") -> None:
+def _print_file(noise: str, rules: RuleFile) -> None:
     from earmark.fuzzy.writing import shape
 
     print(plain(f"== {noise}{'' if rules.detect else ' (no [detect])'} =="))

@@ -84,7 +84,7 @@ def serve(
 
 def _relay_options(
     address: str, speech_to_text: str, clients: list[str], webhook: str | None, name_in_text: bool
-) -> "RelayOptions":
+) -> RelayOptions:
     from earmark.service.addresses import Address
     from earmark.service.relay import RelayOptions
 
@@ -98,7 +98,7 @@ def _relay_options(
     return RelayOptions(ours, theirs, networks, webhook, name_in_text)
 
 
-def _announce(gallery: Path, server: "Server", *, secure: bool, relay: "RelayOptions | None") -> None:
+def _announce(gallery: Path, server: Server, *, secure: bool, relay: RelayOptions | None) -> None:
     from earmark.service.access import is_loopback
 
     address = server.address

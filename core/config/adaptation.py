@@ -47,7 +47,7 @@ class Adaptation:
         return features - self.channel_offsets[member] if member in self.channel_offsets else features
 
     @classmethod
-    def read(cls, texts: Mapping[str, str], members: Sequence[Member]) -> "Adaptation":
+    def read(cls, texts: Mapping[str, str], members: Sequence[Member]) -> Adaptation:
         """From the files of a rule folder, by path. It is set aside whole if a feature has changed since."""
         if (source := next((source for source in texts if Path(source).name == ADAPTATION), None)) is None:
             return cls()

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +22,6 @@ from earmark.fuzzy.inference import chosen_noise
 from earmark.plugin.contracts import Calibration, Classifier, ConditionEstimator, Feature, Fusion, Gate, Learner, Plugin
 from earmark.plugin.guard import blame
 from earmark.plugin.registry import Registry
-
-P = TypeVar("P", bound=Plugin)
 
 
 class Ensemble:
@@ -74,7 +72,7 @@ class Ensemble:
         """What a probe's group can be."""
         return self.gate.plugin.groups if self.gate else (None,)
 
-    def at_site(self, rule_files: dict[str, RuleFile], adaptation: Adaptation) -> "Ensemble":
+    def at_site(self, rule_files: dict[str, RuleFile], adaptation: Adaptation) -> Ensemble:
         """The same plugins under other rules."""
         other = copy.copy(self)
         other.rule_files, other.adaptation = rule_files, adaptation
@@ -134,7 +132,7 @@ class Ensemble:
             "independent": bool(background or not learner.needs_background) and (gate is None or gate.independent),
         }
 
-    def _plugin(self, kind: type[P], choice: dict[str, Any], key: str, *arguments: object) -> P:
+    def _plugin[P: Plugin](self, kind: type[P], choice: dict[str, Any], key: str, *arguments: object) -> P:
         plugin, options = self._chooser.choose(kind.kind, choice, key)
         for feature in self._features:  # members that name the same feature share it, and so its work
             if type(feature) is plugin and feature.options == options:

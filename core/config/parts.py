@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -14,11 +13,9 @@ from earmark.errors import ConfigError
 from earmark.plugin.contracts import Classifier, Gate, Learner, Plugin, Probe
 from earmark.plugin.guard import blame, checked, checked_arrays
 
-L = TypeVar("L", bound=Learner)
-
 
 @dataclass(frozen=True, eq=False)
-class Part(Generic[L]):
+class Part[L: Learner]:
     """Its methods check what the plugin returns."""
 
     plugin: L

@@ -34,7 +34,7 @@ class Setup:
     """The files of the config's own bundle."""
 
     @classmethod
-    def load(cls, config: StrPath, registry: Registry) -> "Setup":
+    def load(cls, config: StrPath, registry: Registry) -> Setup:
         """From a preset's name or the path of a config file."""
         path, presets = Path(config).expanduser(), registry.data("presets")
         if isinstance(config, str) and config.casefold() in presets:

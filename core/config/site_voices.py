@@ -28,7 +28,7 @@ class SiteVoice(NamedTuple):
         return _cipher(digest).encrypt(to_bytes(arrays), None)
 
     @classmethod
-    def decrypted(cls, encrypted: bytes, digest: str) -> "SiteVoice":
+    def decrypted(cls, encrypted: bytes, digest: str) -> SiteVoice:
         from cryptography.exceptions import InvalidTag
 
         try:
@@ -43,7 +43,7 @@ def key_id(digest: str) -> str:
     return hashlib.sha256(digest.encode()).hexdigest()[:16]
 
 
-def _cipher(digest: str) -> "AESSIV":
+def _cipher(digest: str) -> AESSIV:
     """It needs no nonce, so tuning twice writes the same file."""
     from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 

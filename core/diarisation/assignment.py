@@ -27,7 +27,7 @@ class Claim:
         others = sum(candidate.probability for candidate in self.result.candidates[1:])
         return self.result.confidence / (others + self._stranger())
 
-    def without(self, name: str | None, accepts: Accepts, ignored: Collection[str]) -> "Claim":
+    def without(self, name: str | None, accepts: Accepts, ignored: Collection[str]) -> Claim:
         """Bayes' rule, given that the voice is not `name`."""
         left = [candidate for candidate in self.result.candidates if candidate.name != name]
         if len(left) == len(self.result.candidates):

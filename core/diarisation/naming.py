@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -21,11 +20,9 @@ from earmark.result import Result
 from earmark.scoring.observation import Observation
 from earmark.scoring.voiceprints import Voiceprint, pooled_by, separation, variance_within
 
-D = TypeVar("D")
-
 
 @dataclass(frozen=True)
-class Naming(Generic[D]):
+class Naming[D]:
     """What `name_speakers` found."""
 
     diarisation: D
@@ -40,7 +37,7 @@ class Naming(Generic[D]):
     """The voices of those who got no name, by their label in `turns`, to know them again in another recording."""
 
 
-def name_speakers(
+def name_speakers[D](
     gallery: Gallery,
     audio: Audio,
     diarisation: D,

@@ -55,7 +55,7 @@ def checked_seed(seed: int) -> int:
 def _numbers(name: str, given: float | Iterable[float], low: float, high: float) -> list[float]:
     try:
         numbers = sorted(set(np.ravel(np.array(list(given) if isinstance(given, Iterator) else given, float)).tolist()))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = [math.nan]
     if not all(low <= number <= high for number in numbers):
         raise ConfigError(f"{name}: give numbers from {low:g} to {high:g}, not {given!r}")
@@ -79,7 +79,7 @@ class Plan:
         seconds: float | Iterable[float],
         cuts: int,
         seed: int,
-    ) -> "Plan":
+    ) -> Plan:
         scenes = parse_noises(noises) or [Scene("quiet")]
         if snr_db is not None and not any(scene.adds_noise for scene in scenes):
             raise ConfigError("an SNR is given, but no noise to add; name one, such as white, or give a recording")

@@ -77,7 +77,13 @@ def hear(file: Path, speaker: Speaker, plan: Plan, systems: Sequence[System]) ->
         for number, system in enumerate(systems):
             so_far[number] = pool([so_far[number], system.identifier.observe(clip, every_member=True)])
     return [
-        Trial(file, digest, speaker.name, condition, tuple(map(partial(_answer, speaker), systems, by_system)))
+        Trial(
+            file,
+            digest,
+            speaker.name,
+            condition,
+            tuple(map(partial(_answer, speaker), systems, by_system, strict=True)),
+        )
         for (condition, _), by_system in heard.items()
     ]
 

@@ -1,16 +1,14 @@
 """Where fitted arrays are kept, so that they are computed once."""
 
 from collections.abc import Callable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from earmark.arrays import Arrays
 from earmark.fitting.people import Person
 from earmark.progress import Progress, silent
 
-T = TypeVar("T")
 
-
-class Job(NamedTuple, Generic[T]):
+class Job[T](NamedTuple):
     """Something to compute for each person."""
 
     key: str
@@ -42,7 +40,7 @@ class Cache:
             self.save(key, None, arrays := compute(), shared=shared)
         return arrays
 
-    def for_each(
+    def for_each[T](
         self, people: Sequence[Person], prepare: Callable[[Person], T], jobs: Sequence[Job[T]], description: str
     ) -> list[list[Arrays]]:
         """(jobs, people) results. A person with anything missing is prepared once, for all of the jobs."""

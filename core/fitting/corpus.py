@@ -27,7 +27,7 @@ class Corpus:
     """Those who calibrate, so nothing may be trained on them. Each is tried only against their own population."""
 
     @classmethod
-    def read(cls, speakers: Sequence[Speaker], progress: Progress = silent) -> "Corpus":
+    def read(cls, speakers: Sequence[Speaker], progress: Progress = silent) -> Corpus:
         recordings: dict[str, list[Array]] = {}
         for speaker in progress(speakers, "Reading the corpus"):
             kept: list[Array] = []

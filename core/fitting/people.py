@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,8 +13,6 @@ from earmark.config.ensemble import Ensemble
 from earmark.config.site_voices import key_id
 from earmark.errors import GalleryError
 from earmark.scoring.voice_activity import gather_speech, speech_of_each
-
-T = TypeVar("T")
 
 _MOST_SPEECH = to_samples(120)  # of one person, in one model
 
@@ -62,7 +59,7 @@ class Person:
         return Voice(bounded(np.concatenate(self.sessions(ensemble))), self.gender)
 
 
-def spread(things: Sequence[T], most: int) -> list[T]:
+def spread[T](things: Sequence[T], most: int) -> list[T]:
     """At most this many, evenly spaced."""
     return [things[index * len(things) // min(most, len(things))] for index in range(min(most, len(things)))]
 

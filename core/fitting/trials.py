@@ -36,7 +36,7 @@ class Material:
     @classmethod
     def simulate(
         cls, ensemble: Ensemble, simulation: Simulation, sessions: Sequence[Array], gender: str | None
-    ) -> "Material":
+    ) -> Material:
         voices, probes, facts, gate = [], [], [], ensemble.gate
         for place, visit in enumerate(simulation.visits(ensemble.estimator, sessions)):
             voices.append(voice := Voice(visit.enrolment, gender))
@@ -77,7 +77,7 @@ class ScoreTable:
     """Of each probe, as are the signatures of its noise."""
 
     @classmethod
-    def score(cls, ensemble: Ensemble, member: Member, records: Sequence[Arrays]) -> "ScoreTable":
+    def score(cls, ensemble: Ensemble, member: Member, records: Sequence[Arrays]) -> ScoreTable:
         """From each speaker's `Material.record`."""
         seconds = np.column_stack([record["enrolment_seconds"] for record in records])
         counts = [len(record["facts"]) for record in records]
@@ -92,13 +92,13 @@ class ScoreTable:
         signatures = [signature for record in records for signature in record["signatures"]]
         return cls(scores, np.repeat(np.arange(len(records)), counts), facts, seconds, signatures, features)
 
-    def within(self, places: Sequence[int]) -> "ScoreTable":
+    def within(self, places: Sequence[int]) -> ScoreTable:
         """As if only these places had been visited."""
         visited = self.of_probes(np.isin(self.facts["place"], places))
         visited.facts["place"] = (visited.facts["place"][:, None] == places).argmax(1)
         return replace(visited, scores=visited.scores[:, places], enrolment_seconds=self.enrolment_seconds[places])
 
-    def of_probes(self, kept: Array) -> "ScoreTable":
+    def of_probes(self, kept: Array) -> ScoreTable:
         """Of those in a mask."""
         listed = (list(compress(each, kept)) for each in (self.signatures, self.features))
         return ScoreTable(self.scores[kept], self.speakers[kept], self.facts[kept], self.enrolment_seconds, *listed)

@@ -51,7 +51,7 @@ def _reported(path: Path, losses: list[str]) -> list[str]:
 
 
 @contextmanager
-def _writing(path: Path, folder: Path) -> Iterator["_Writer"]:
+def _writing(path: Path, folder: Path) -> Iterator[_Writer]:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise GalleryError(f"{folder}: it is not an empty folder, and nothing is overwritten; choose a new one")
     writer = _Writer(path, folder)
@@ -92,7 +92,7 @@ class _Writer:
             for recording in recordings:
                 try:
                     self._write(place / f"{recording:06}.flac", database.flac(recording))
-                except (AudioError, GalleryError):
+                except AudioError, GalleryError:
                     self.losses.append(f"recording {recording} of {row.name!r} is damaged")
 
     def write_unlisted(self) -> None:

@@ -9,14 +9,12 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from earmark.errors import GalleryError
 from earmark.gallery import schema
 from earmark.gallery.carving import holds_recordings
 from earmark.names import name_key
-
-T = TypeVar("T")
 
 _CHECK = "SELECT * FROM pragma_integrity_check(?)"
 _PATIENCE_SECONDS = 600
@@ -153,7 +151,7 @@ class GalleryFile:
             self._run("UPDATE state SET revision = revision + 1")
             yield
 
-    def apply(self, edit: Callable[[], T]) -> T:
+    def apply[T](self, edit: Callable[[], T]) -> T:
         """Run `edit` as one `change`; again, if it ran into damage that could be healed."""
         try:
             with self.change():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from numbers import Real
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from earmark.audio.entrance import Audio
 from earmark.config.ensemble import Ensemble
@@ -24,8 +24,6 @@ from earmark.plugin.registry import Registry, default_registry
 from earmark.progress import Progress, silent
 from earmark.result import Result
 from earmark.scoring.identifier import Identifier
-
-T = TypeVar("T")
 
 
 class Gallery:
@@ -184,7 +182,7 @@ class Gallery:
         """
         self._edit(editing.remove, name, recording)
 
-    def _edit(self, edit: Callable[..., T], *arguments: object) -> T:
+    def _edit[T](self, edit: Callable[..., T], *arguments: object) -> T:
         outcome = self.database.apply(lambda: edit(self.database, *arguments))
         self._resident.let_go()
         return outcome

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import compress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from earmark.arrays import Array, Arrays, unit
 from earmark.scoring.decision import log_ratio_threshold
 from earmark.scoring.pairs import PairScorer
 from earmark.scoring.voiceprints import Voiceprint, log_ratio, pooled, separation, stacked
-
-K = TypeVar("K")
 
 PIECE_SECONDS = 1.25  # short enough to lie within one turn of a conversation
 MOST_PIECES = 48  # of one recording
@@ -80,7 +78,7 @@ def is_doubtful(scorer: PairScorer, voice: Voiceprint, known: Voiceprint, offere
     return log_ratio(scorer, voice, known) < -log_ratio_threshold(_FALSE_DOUBTS, offered)
 
 
-def other_voices(scorer: PairScorer, offered: Mapping[K, Voiceprint], known: Voiceprint | None) -> list[K]:
+def other_voices[K](scorer: PairScorer, offered: Mapping[K, Voiceprint], known: Voiceprint | None) -> list[K]:
     """Those that are not the `known` person's; or for a new person, not the voice that most of them share.
 
     Whatever is accepted helps to judge the rest, so that one odd room does not shut out the others.
@@ -95,7 +93,7 @@ def other_voices(scorer: PairScorer, offered: Mapping[K, Voiceprint], known: Voi
     return list(doubted)
 
 
-def twin(scorer: PairScorer, voice: Voiceprint, others: Mapping[K, Arrays]) -> K | None:
+def twin[K](scorer: PairScorer, voice: Voiceprint, others: Mapping[K, Arrays]) -> K | None:
     """The one of the `others`, which are stored voiceprints, whose voice this surely is."""
     if not others:
         return None

@@ -5,13 +5,10 @@ import json
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import TypeVar
 
 import numpy as np
 
 from earmark.arrays import Arrays, from_bytes, to_bytes
-
-K = TypeVar("K")
 
 _RESIDUE = 0x2144DF1C  # the CRC-32 of any bytes that end in their own
 _LENGTH = 8  # bytes, in which safetensors gives the length of its JSON header
@@ -22,7 +19,7 @@ def seal(arrays: Arrays) -> bytes:
     return content + zlib.crc32(content).to_bytes(4, "little")
 
 
-def unseal(entries: Iterable[tuple[K, object]]) -> dict[K, Arrays]:
+def unseal[K](entries: Iterable[tuple[K, object]]) -> dict[K, Arrays]:
     """What is damaged is left out, and so made again.
 
     Everyone's models mostly share one header. Parsing it once for them all halves the time that a large gallery

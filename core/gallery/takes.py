@@ -29,7 +29,7 @@ class Take:
     speech: Sequence[Speech]
 
     @classmethod
-    def of(cls, estimator: ConditionEstimator, samples: Array, label: str, source: str | None) -> "Take":
+    def of(cls, estimator: ConditionEstimator, samples: Array, label: str, source: str | None) -> Take:
         pcm = to_pcm(samples)
         return cls(label, source, pcm, list(sure_speech(estimator, [from_pcm(pcm)])))
 

@@ -30,7 +30,7 @@ def raw_pcm(stream: io.BufferedIOBase, source: str) -> Iterator[bytes]:
     yield from iter(lambda: stream.read1(_READ_BYTES), b"")
 
 
-def microphone(sample_rate: float, channels: int = 1, device: str | int | None = None) -> Generator[bytes, None, None]:
+def microphone(sample_rate: float, channels: int = 1, device: str | int | None = None) -> Generator[bytes]:
     """Endless chunks from the default microphone, or from the `device` with this number or part of a name.
 
     One that cannot record at `sample_rate` is opened at its own rate, and resampled.

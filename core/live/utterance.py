@@ -62,6 +62,6 @@ class Utterance:
     def audio(self) -> Array:
         return joined(self.margin + self.steps[: len(self.speech) + MARGIN])
 
-    def cut(self, step: int) -> tuple["Utterance", "Utterance"]:
+    def cut(self, step: int) -> tuple[Utterance, Utterance]:
         """What comes before a spoken step, and the rest."""
         return Utterance(self.steps[:step], self.margin), Utterance(self.steps[step:])

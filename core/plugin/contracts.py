@@ -68,7 +68,7 @@ class Feature(Plugin):
         return [self.extract(clip) for clip in clips]
 
     @property
-    def with_nuisance(self) -> "Feature":
+    def with_nuisance(self) -> Feature:
         """Optional: this feature with a `nuisance_width`, which only classifiers that allow for it ask for."""
         return self
 

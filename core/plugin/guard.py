@@ -34,7 +34,9 @@ def in_one_line(error: BaseException) -> str:
 def checked(plugin: object, output: object, shape: tuple[int | None, ...]) -> Array:
     """`output` as a finite array of this shape, in which None stands for any length but zero."""
     array = np.asarray(output)
-    fits = array.shape == shape or (array.ndim == len(shape) and not any(map(_differs, shape, array.shape)))
+    fits = array.shape == shape or (
+        array.ndim == len(shape) and not any(map(_differs, shape, array.shape, strict=True))
+    )
     if not fits or not array.size:
         expected = str(shape).replace("None", "any")
         got = "None" if output is None else f"shape {array.shape}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import TypeVar, get_args
+from typing import get_args
 
 import pluggy
 from pydantic import BaseModel
@@ -17,8 +17,6 @@ from earmark.plugin import hooks
 from earmark.plugin.contracts import Calibration, Classifier, ConditionEstimator, Feature, Fusion, Gate, Output, Plugin
 from earmark.plugin.diariser import Diariser
 from earmark.plugin.guard import in_one_line
-
-P = TypeVar("P", bound=Plugin)
 
 KINDS = (Feature, Classifier, Calibration, Fusion, Gate, ConditionEstimator, Diariser)
 
@@ -69,7 +67,7 @@ class Registry:
         self.entries += [Entry(vetted(plugin), package, release) for plugin in plugins]
         self._folders += folders
 
-    def register(self, plugin: type[P]) -> type[P]:
+    def register[P: Plugin](self, plugin: type[P]) -> type[P]:
         """Add a class that no package announces. Defining it again, as notebooks do, replaces it."""
         if any(entry.plugin is plugin for entry in self.entries):
             return plugin
@@ -145,6 +143,6 @@ def default_registry() -> Registry:
     return Registry()
 
 
-def register(plugin: type[P]) -> type[P]:
+def register[P: Plugin](plugin: type[P]) -> type[P]:
     """Make a plugin class known to this process without packaging it. Also works as a decorator."""
     return default_registry().register(plugin)

@@ -24,7 +24,7 @@ class Observation:
     piece_seconds: float
     """The usual length of the pieces that were pooled. A mean of their scores lies where the score of one does."""
 
-    def __add__(self, other: "Observation") -> "Observation":
+    def __add__(self, other: Observation) -> Observation:
         share = float(other.amounts.max() / (self.amounts.max() + other.amounts.max()))
         amounts = self.amounts + other.amounts
         return Observation(

@@ -40,4 +40,4 @@ class Ranking:
         """Nobody is given a greater probability than those before them."""
         order = np.array([self.best]) if count == 1 else self.order[:count]
         probabilities = np.minimum.accumulate(self.probabilities[order])
-        return list(map(Candidate, map(self.names.__getitem__, order.tolist()), probabilities.tolist()))
+        return list(map(Candidate, map(self.names.__getitem__, order.tolist()), probabilities.tolist(), strict=True))

@@ -32,7 +32,7 @@ class Voiceprint:
     nuisance: Array = field(default_factory=lambda: np.zeros(0))
     """Empty unless it is to be compared with other recordings by `log_ratio`."""
 
-    def __add__(self, other: "Voiceprint") -> "Voiceprint":
+    def __add__(self, other: Voiceprint) -> Voiceprint:
         share = other.seconds / (seconds := self.seconds + other.seconds)
         return Voiceprint(
             self.embedding + share * (other.embedding - self.embedding),
@@ -47,7 +47,7 @@ class Voiceprint:
         return {"vector": self.embedding, "quality": np.concatenate([measures, self.nuisance])}
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Voiceprint":
+    def from_arrays(cls, arrays: Arrays) -> Voiceprint:
         seconds, snr_db, bandwidth = arrays["quality"][:3].tolist()
         return cls(arrays["vector"], seconds, snr_db, bandwidth, arrays["quality"][3:])
 

@@ -28,7 +28,7 @@ class JointModel:
     """(members, members), from 0 to 1."""
 
     @classmethod
-    def fit(cls, log_ratios: Array, targets: Array) -> "JointModel":
+    def fit(cls, log_ratios: Array, targets: Array) -> JointModel:
         """From (members, trials) calibrated ratios, and which trials are targets."""
         others = log_ratios[:, ~targets].mean(1)
         spread = log_ratios[:, ~targets] - others[:, None]

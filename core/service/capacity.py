@@ -5,12 +5,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import ParamSpec, TypeVar
 
 from starlette.exceptions import HTTPException
-
-Arguments = ParamSpec("Arguments")
-Value = TypeVar("Value")
 
 
 class Quota:
@@ -37,7 +33,7 @@ class Lane:
     def __init__(self, threads: int) -> None:
         self._pool = ThreadPoolExecutor(threads)
 
-    def __call__(
+    def __call__[**Arguments, Value](
         self, work: Callable[Arguments, Value], *arguments: Arguments.args, **options: Arguments.kwargs
     ) -> asyncio.Future[Value]:
         return asyncio.get_running_loop().run_in_executor(self._pool, partial(work, *arguments, **options))

@@ -57,8 +57,7 @@ class Relay:
         """Serve one client, as the callback of `asyncio.start_server`."""
         self._connections += 1
         try:
-            # Python 3.11 prints a traceback for a callback that ends cancelled, as these do at shutdown.
-            with closing(client), suppress(OSError, asyncio.CancelledError):
+            with closing(client), suppress(OSError):
                 if refusal := self._refusal(client) or await self._relay(reader, client):
                     _log.warning("Wyoming: %s", refusal)
                     await async_write_event(Error(refusal).event(), client)
@@ -94,7 +93,7 @@ class Relay:
         return None
 
     async def _pass_audio(
-        self, client: asyncio.StreamReader, server: asyncio.StreamWriter, command: "_Command", silence: asyncio.Timeout
+        self, client: asyncio.StreamReader, server: asyncio.StreamWriter, command: _Command, silence: asyncio.Timeout
     ) -> None:
         bounded, now = cast(asyncio.StreamReader, _BoundedReader(client)), asyncio.get_running_loop().time
         with suppress(Exception):  # what is not Wyoming ends the client's side, as it would at the server
@@ -108,7 +107,7 @@ class Relay:
         with suppress(OSError):
             server.write_eof()
 
-    async def _named(self, transcript: Event, command: "_Command") -> Event:
+    async def _named(self, transcript: Event, command: _Command) -> Event:
         who: dict[str, Any] = {"speaker": None, "reason": "error", "confidence": 0.0, "answer": None}
         try:
             who = await asyncio.wait_for(command.take_speaker(), PATIENCE_SECONDS)

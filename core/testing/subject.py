@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +15,6 @@ from earmark.errors import ConfigError
 from earmark.plugin.contracts import Feature, Gate, Learner, Plugin
 from earmark.plugin.guard import blame
 from earmark.testing.sounds import voices
-
-P = TypeVar("P", bound=Plugin)
-T = TypeVar("T")
 
 
 class Harmonics(Feature):
@@ -37,7 +34,7 @@ class MeanHarmonics(Harmonics):
         return super().extract(clip).mean(0)
 
 
-class Subject(Generic[P]):
+class Subject[P: Plugin]:
     """A plugin class, with the options to make it with and, for a classifier or gate, the feature that it reads."""
 
     def __init__(
@@ -72,7 +69,7 @@ def assert_close(some: Array, others: Array, fault: str) -> None:
     assert alike, fault
 
 
-def assert_thread_safe(call: Callable[[T], Array], inputs: Sequence[T]) -> None:
+def assert_thread_safe[T](call: Callable[[T], Array], inputs: Sequence[T]) -> None:
     alone = [call(each) for each in inputs]
     with ThreadPoolExecutor(len(inputs)) as threads:
         together = list(threads.map(call, [*inputs] * 3))

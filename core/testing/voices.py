@@ -49,7 +49,7 @@ class _Build:
     """Where the source's spectrum starts to fall."""
 
     @classmethod
-    def draw(cls, seed: int, gender: str) -> "_Build":
+    def draw(cls, seed: int, gender: str) -> _Build:
         rng = np.random.default_rng(seed)
         pitch_hz, scale = (215, 1.17) if gender == "female" else (112, 1.0)
         # Steps of the golden ratio spread neighbouring seeds out, where chance might make twins of them.

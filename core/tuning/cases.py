@@ -43,7 +43,7 @@ class Cases:
     seconds: Array
 
     @classmethod
-    def of(cls, cases: Iterable[Case], ensemble: Ensemble, joint: JointModel, stranger_rate: float) -> "Cases":
+    def of(cls, cases: Iterable[Case], ensemble: Ensemble, joint: JointModel, stranger_rate: float) -> Cases:
         cases, rate = list(cases), min(max(stranger_rate, 1e-4), 0.5)
         ratios, offsets = (
             np.zeros((len(cases), len(ensemble.members), _RIVALS)),
@@ -79,6 +79,6 @@ class Cases:
         """`start` names every member, in the ensemble's order. Those numbered in `fixed` keep their terms."""
         return fit_weights(start, self.snr_db, self.seconds, self.loss, fixed, evidence)
 
-    def where(self, mask: Array) -> "Cases":
+    def where(self, mask: Array) -> Cases:
         columns = self.ratios, self.offsets, self.enrolled, self.snr_db, self.seconds
         return Cases(self.ensemble, self.weighting, *(column[mask] for column in columns))

@@ -45,7 +45,8 @@ class Logistic(Calibration):
         factors = np.inner(parameters["coefficients"], np.array(_measures(quality)).T)
         terms = _terms(scores, quality, parameters["standard"])
         # For one clip the factors are plain numbers, which multiply fastest.
-        return reduce(add, map(mul, factors.tolist() if factors.ndim == 1 else (each.T for each in factors), terms))
+        rows = factors.tolist() if factors.ndim == 1 else (each.T for each in factors)
+        return reduce(add, map(mul, rows, terms, strict=True))
 
 
 def _measures(quality: Quality) -> list[Array | float]:

@@ -46,7 +46,7 @@ class Cosine(Classifier):
 
     def train(self, voices: Sequence[Voice]) -> Arrays:
         parties = np.array_split(np.arange(len(voices)), math.ceil(len(voices) / _PARTY))
-        heard = [self._visits([voices[at] for at in party], number) for number, party in enumerate(parties)]
+        heard = [self._visits([voices[at] for at in party.tolist()], number) for number, party in enumerate(parties)]
         centres = np.concatenate([each.mean(1) for each in heard])
         spread = [each - each.mean(1, keepdims=True) for each in heard]
         within, places = _covariance(np.concatenate(spread)), _covariance(np.array([each.mean(0) for each in spread]))

@@ -75,7 +75,7 @@ class Section:
         least, most = _RECOGNISED_SECONDS
         for label, cluster in enumerate(self._clusters):
             if not cluster.name and self._cells.seconds[own := self._labels == label].sum() >= least:
-                pieces = map(slice, self._cells.starts[own], self._cells.ends[own])
+                pieces = map(slice, self._cells.starts[own], self._cells.ends[own], strict=True)
                 speech = np.concatenate([self._samples[piece] for piece in pieces])
                 cluster.name = self._conversation.recognise(Clip(speech[: to_samples(most)]))
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from functools import cache, cached_property
-from itertools import groupby, islice
+from itertools import batched, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,7 +45,7 @@ class Network:
         return file_digest(self.path)
 
     @cached_property
-    def session(self) -> "InferenceSession":
+    def session(self) -> InferenceSession:
         return _session(self.path, self.digest)
 
     @cached_property
@@ -61,7 +61,7 @@ class Network:
         outputs: dict[int, Array] = {}
         by_length = sorted(range(len(examples)), key=lambda at: len(examples[at]))
         for length, alike in groupby(by_length, lambda at: len(examples[at])):
-            while places := list(islice(alike, 1 + _BATCH_FRAMES // length)):
+            for places in batched(alike, 1 + _BATCH_FRAMES // length, strict=False):
                 stacked = np.array([examples[at] for at in places])
                 outputs.update(zip(places, self.session.run(None, {self.input_name: stacked})[0], strict=True))
         return [outputs[at] for at in range(len(examples))]
@@ -80,7 +80,7 @@ def _digest(path: Path, *state: int) -> str:
 
 
 @cache
-def _session(path: Path, digest: str) -> "InferenceSession":
+def _session(path: Path, digest: str) -> InferenceSession:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()  # for a program that imported it before earmark

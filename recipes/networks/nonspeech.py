@@ -34,7 +34,7 @@ def birds(length: int, rng: Generator) -> Array:
     """Songs of whistles, sweeps and trills. Each bird repeats a few syllables."""
     song = np.zeros(length)
     for _ in range(rng.integers(1, 4)):
-        centre_hz, overtones = 900 * 7 ** rng.random(), rng.choice([0, 0, 0.1, 0.5])
+        centre_hz, overtones = 900 * 7 ** rng.random(), float(rng.choice([0, 0, 0.1, 0.5]))
         syllables = [_syllable(centre_hz, overtones, rng) for _ in range(rng.integers(1, 5))]
         start, gap, gain = int(rng.integers(4000)), 200 * 25 ** rng.random(), 10 ** rng.uniform(-1, 0)
         while start < length:

@@ -59,7 +59,7 @@ class SceneExamples:
         return powers, np.array([speech, np.full(len(speech), min(snr_db, CLEAN_SNR_DB))], np.float32)
 
     def _speech(self, length: int, rng: Generator) -> tuple[Array, Array]:
-        who, speed = int(rng.integers(len(self.voices))), rng.choice([1, rng.uniform(0.8, 1.3)])
+        who, speed = int(rng.integers(len(self.voices))), float(rng.choice([1, rng.uniform(0.8, 1.3)]))
         span = int(length * speed) + 2
         places = (rng.integers(len(self.spoken[who])) + np.arange(span)) % len(self.spoken[who])
         sound = acoustics.at_speed(self.voices[who][places], speed)[:length]

@@ -97,7 +97,7 @@ class MarginSoftmax(nn.Module):
 
     def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:
         """`labels` is (batch, HEADS). A head learns nothing from an example that is `UNLABELLED` for it."""
-        losses = map(_margin_loss, embeddings.unbind(1), self.centres, labels.unbind(1))
+        losses = map(_margin_loss, embeddings.unbind(1), self.centres, labels.unbind(1), strict=True)
         return torch.stack(list(losses)).mean()
 
 
