@@ -135,6 +135,19 @@ def test_a_broken_package_is_explained_and_stops_no_other(install, source, why):
         registry.find("feature", "bands")
 
 
+@pytest.mark.parametrize(
+    ("annotation", "why"),
+    [("Sequence[int]", "'Sequence' is not defined.*TYPE_CHECKING"), ("earmark.Clip", "Clip.*types that TOML has")],
+)
+def test_options_that_cannot_be_built_are_the_plugins_fault(install, annotation, why):
+    options = "class Options(earmark.Options):"
+    install("acme", MODULE.replace(options, f"{options}\n        skip: {annotation} = ()"))
+    registry = Registry()
+    with pytest.raises(PluginError, match=f"feature 'bands': Options: .*{why}") as fault:
+        registry.find("feature", "bands")
+    assert registry.problems() == [str(fault.value)]
+
+
 def test_two_entry_points_may_share_a_name(install):
     install("acme")
     install("other", MODULE.replace('"bands"', '"stripes"'))

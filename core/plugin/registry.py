@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import get_args
 
 import pluggy
-from pydantic import BaseModel
+from pydantic import BaseModel, PydanticUndefinedAnnotation, PydanticUserError
 
 from earmark.errors import ConfigError, PluginError, choices
 from earmark.plugin import hooks
@@ -86,6 +86,7 @@ class Registry:
             broken = "".join(f". {failure}" for failure in self._failures)
             valid = choices({entry.plugin.name for entry in of_kind})
             raise ConfigError(f"no {kind} plugin {name!r} is installed; install it, or choose from {valid}{broken}")
+        build_options(found[0].plugin)
         return found[0]
 
     def data(self, kind: str) -> dict[str, Path]:
@@ -98,15 +99,15 @@ class Registry:
         return found
 
     def problems(self) -> list[str]:
-        """Each entry point that failed to load, and each name that is claimed twice."""
+        """Each entry point that failed to load, each name that is claimed twice, and options that cannot be built."""
         names = dict.fromkeys((entry.plugin.kind, entry.plugin.name.casefold()) for entry in self.entries)
         problems = list(self._failures)
         look_ups: list[Callable[[], object]] = [partial(self.find, *name) for name in names]
         for look_up in look_ups + [partial(self.data, kind) for kind in _DATA]:
             try:
                 look_up()
-            except PluginError as clash:
-                problems.append(str(clash))
+            except PluginError as problem:
+                problems.append(str(problem))
         return problems
 
 
@@ -135,6 +136,18 @@ def vetted(plugin: type[Plugin]) -> type[Plugin]:
     if getattr(plugin, "output", "frames") not in get_args(Output):
         raise PluginError(f"{plugin.__name__}.output must be one of {choices(get_args(Output))}")
     return plugin
+
+
+def build_options(plugin: type[Plugin]) -> None:
+    """Pydantic reads their annotations only now. For every plugin at discovery, that would slow each start."""
+    where = f"{plugin.kind} {plugin.name!r}: Options"
+    try:
+        plugin.Options.model_rebuild()
+    except PydanticUndefinedAnnotation as error:
+        raise PluginError(f"{where}: {error.message}; import it in the module, and not under TYPE_CHECKING") from error
+    except PydanticUserError as error:
+        cause = error.message.partition(". ")[0]
+        raise PluginError(f"{where}: {cause}; use the types that TOML has, such as float and list[str]") from error
 
 
 @cache

@@ -14,6 +14,7 @@ from earmark.documents import validate
 from earmark.errors import ConfigError
 from earmark.plugin.contracts import Feature, Gate, Learner, Plugin
 from earmark.plugin.guard import blame
+from earmark.plugin.registry import build_options
 from earmark.testing.sounds import voices
 
 
@@ -44,6 +45,7 @@ class Subject[P: Plugin]:
 
     def new(self) -> P:
         plugin: Any = self.plugin
+        build_options(plugin)
         arguments: list[object] = [validate(plugin.Options, self.options, f"{plugin.name}: options.", ConfigError)]
         if issubclass(plugin, Learner):
             arguments.insert(0, self._feature or (Harmonics() if "frames" in plugin.accepts else MeanHarmonics()))
