@@ -45,9 +45,10 @@ def parse_toml(text: str, source: str, error: type[ConfigError]) -> dict[str, An
         table = tomli.loads(text)
         huge = next((keys for keys, value in _leaves(table) if isinstance(value, int) and abs(value) >= 2**63), None)
     except tomli.TOMLDecodeError as fault:
-        line = text.split("\n")[fault.lineno - 1]
-        cause = _toml_cause(fault.msg, line[fault.colno - 1 : fault.colno])
-        raise error(f"{source}, line {fault.lineno}: `{line.strip()[:80]}`: {cause}") from fault
+        # What is left open is found only at the end, after any empty lines.
+        number = min(fault.lineno, 1 + text.rstrip().count("\n"))
+        line, cause = text.split("\n")[number - 1], _toml_cause(fault.msg, fault.doc[fault.pos : fault.pos + 1])
+        raise error(f"{source}, line {number}: `{line.strip()[:80]}`: {cause}") from fault
     except RecursionError as fault:
         raise error(f"{source}: nested too deeply; is it the right file?") from fault
     except ValueError as fault:  # Python converts no integer of thousands of digits

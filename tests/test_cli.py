@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 from conftest import NAMES, recording
 
 import earmark
+from earmark.cli import app
 
 PROBES = [str(recording(name, "probe")) for name in NAMES]
 
@@ -103,6 +105,13 @@ def test_a_fault_is_one_line(run, tmp_path):
 
 def test_version(run):
     assert run("--version")[:2] == (0, f"earmark {earmark.__version__}\n")
+
+
+@pytest.mark.parametrize("command", [each.callback.__name__ for each in app.registered_commands])
+def test_usage_names_each_argument_once_and_in_capitals(run, command):
+    usage = run(command, "--help")[1].partition("\n\n")[0].split()
+    assert usage[:3] == ["Usage:", "earmark", command]
+    assert [word for word in usage[3:] if not re.fullmatch(r"[{\[][A-Z_]+[}\]](\.\.\.)?", word)] == []
 
 
 def imported_by(*arguments):

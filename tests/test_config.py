@@ -40,6 +40,7 @@ def load(tmp_path, text):
         ('extends = "paper"\nnoise = "rain"', "noise: .*pink, street, white"),
         ('extends = "paper"\ngate = {feature = "prosody", classifier = "gmm"}', "gate.classifier: .*linear, svm"),
         ("fusion = sum", "line 1: `fusion = sum`: not valid TOML"),
+        ("a = 1\r\nb = [\r\n\r\n", r"line 2: `b = \[`: not valid TOML"),
         ("a = " + "[" * 5000, "nested too deeply"),
         ("#" * 300_000, "larger than the limit"),
     ],

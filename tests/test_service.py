@@ -142,6 +142,7 @@ def test_faults_name_their_cause_and_not_the_gallerys_path(client, gallery):
         (422, '"into" is missing', "POST", "/speakers/john/merge", {"name": "cori"}),
         (404, "'anna'", "DELETE", "/speakers/anna"),
         (404, "recording", "GET", f"/speakers/john/recordings/{10**30}/audio"),
+        (404, "/openapi.json lists them", "GET", "/nope"),
         (404, "not kept", "PUT", "/answers/0/speaker", {"name": "john"}),
         (422, "name: ", "PUT", ask(client, "john") + "/speaker", {"name": " "}),
     ]:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def plugins(
-    name: Annotated[str | None, typer.Argument(help="Describe this plugin and its options.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Describe this plugin and its options.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List the plugins with their options, and any that failed to load."""
@@ -53,7 +53,9 @@ def _describe(entry: Entry) -> dict[str, Any]:
     return {"kind": entry.plugin.kind, "name": entry.plugin.name, **origin, "summary": summary, "options": options}
 
 
-def config(preset: Annotated[str, typer.Argument(help="default, neural, paper or telephone.")] = "default") -> None:
+def config(
+    preset: Annotated[str, typer.Argument(metavar="PRESET", help="default, neural, paper or telephone.")] = "default",
+) -> None:
     """Print a preset, as a start for a config of your own."""
     from earmark.config.setup import preset_text
     from earmark.plugin.registry import default_registry

@@ -23,7 +23,7 @@ def compare(
     from earmark import comparison
 
     if len(recordings := recordings_in([first, second])) != 2 or str(first) == str(second) == "-":
-        raise typer.BadParameter("give two recordings")
+        raise typer.BadParameter("give two recordings, of which one at most is standard input")
     found = comparison.compare(recordings[0], recordings[1], false_accept_rate=false_accept_rate)
     answer = "same" if found.same else "not shown to be the same" if found.log_ratio > 0 else "different"
     line = f"{answer} (probability {found.probability:.2f}, log-likelihood ratio {found.log_ratio:z.1f})"
@@ -31,9 +31,7 @@ def compare(
 
 
 def embed(
-    audio: Annotated[
-        list[Path], typer.Argument(metavar="AUDIO...", help="Recordings of one speaker each, or folders.")
-    ],
+    audio: Annotated[list[Path], typer.Argument(metavar="AUDIO", help="Recordings of one speaker each, or folders.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object for each file, one per line.")] = False,
 ) -> None:
     """Print each recording's voice as a unit vector: the file, the model's version and the numbers, between tabs."""

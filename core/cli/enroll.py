@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from earmark.gallery.gallery import Gallery
 
 Recordings = Annotated[
-    list[Path] | None, typer.Argument(metavar="AUDIO...", help="15 to 30 s of speech in all; - is standard input.")
+    list[Path] | None, typer.Argument(metavar="AUDIO", help="15 to 30 s of speech in all; - is standard input.")
 ]
 Force = Annotated[
     bool, typer.Option("--force", help="You vouch for the voice. A short clip of someone enrolled is a correction.")

@@ -20,13 +20,13 @@ _MOST_STEPS = 200
 def evaluate(
     gallery: GalleryPath,
     clips: Annotated[Path, typer.Argument(metavar="FOLDER_OR_CSV", help="A folder per speaker, or a CSV.")],
-    more: Annotated[list[str] | None, typer.Argument(metavar="[NOISE...]", help="More noises, after --noise.")] = None,
+    more: Annotated[list[str] | None, typer.Argument(metavar="NOISE", help="More noises, after --noise.")] = None,
     noise: Annotated[
         list[str] | None,
         typer.Option(
             "--noise",
             metavar="NOISE",
-            help="A recording, NAME=RECORDING, or quiet, white, pink, street, babble, room or telephone.",
+            help="A recording, NAME=RECORDING, or quiet, white, pink, street, babble, room, telephone or narrowband.",
         ),
     ] = None,
     snr: Annotated[
@@ -37,7 +37,10 @@ def evaluate(
     ] = None,
     cuts: Annotated[int, typer.Option(min=1, help="Cuts of each length from each clip.")] = 1,
     seed: Annotated[int, typer.Option(min=0, help="Decides the cuts and the stretches of noise.")] = 0,
-    rank: Annotated[int | None, typer.Option(min=1, metavar="K", help="The k of rank-k rates.  [default: 3]")] = None,
+    rank: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="K", help="The k of rank-k rates.  [default: 3, or 2 with up to three people]"),
+    ] = None,
     rules: Rules = None,
     stranger_rate: StrangerRate = None,
     against_config: Annotated[

@@ -35,7 +35,7 @@ Printer = Callable[[str, Result | AudioError], None]
 
 def identify(
     gallery: GalleryPath,
-    audio: Annotated[list[str], typer.Argument(metavar="AUDIO...", help="Clips of one speaker each, folders, or -.")],
+    audio: Annotated[list[str], typer.Argument(metavar="AUDIO", help="Clips of one speaker each, folders, or -.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object for each file, one per line.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print a CSV table.")] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Show the gate, conditions, rules and votes.")] = False,

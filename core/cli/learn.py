@@ -15,9 +15,7 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that
 def tune(
     gallery: GalleryPath,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the rule set.")],
-    more: Annotated[
-        list[str] | None, typer.Argument(metavar="[RECORDING...]", help="More noises, as for --noise.")
-    ] = None,
+    more: Annotated[list[str] | None, typer.Argument(metavar="RECORDING", help="More noises, as for --noise.")] = None,
     noise: Annotated[
         list[str] | None,
         typer.Option(metavar="RECORDING", help="A recording of the place's noise, NAME=RECORDING, or a named noise."),
@@ -29,7 +27,7 @@ def tune(
         Path | None, typer.Option(metavar="RESPONSE", help="The room's impulse response, to put the speech through.")
     ] = None,
     rules: Rules = None,
-    seed: int = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Decides the cuts and the stretches of noise.")] = 0,
     overwrite: Overwrite = False,
 ) -> None:
     """Learn rules for a place, and show what people are told before and after."""

@@ -16,6 +16,8 @@ from earmark.gallery.listing import listing
 if TYPE_CHECKING:
     from earmark.gallery.gallery import Gallery
 
+Name = Annotated[str, typer.Argument(metavar="NAME", help="Someone who is enrolled.")]
+
 _ID_HELP = "A recording's id, as `speakers --recordings` lists it."
 
 
@@ -62,7 +64,7 @@ def _recording_cells(name: str, **recording: Any) -> list[str]:
 
 def play(
     gallery: GalleryPath,
-    name: str,
+    name: Name,
     recording: Annotated[int, typer.Argument(metavar="ID", help=_ID_HELP)],
     out: Annotated[Path | None, typer.Option(metavar="FILE.flac", help="Write it here; - is standard output.")] = None,
 ) -> None:
@@ -85,7 +87,7 @@ def play(
 
 def remove(
     gallery: GalleryPath,
-    name: str,
+    name: Name,
     recording: Annotated[int | None, typer.Option(metavar="ID", help=f"Erase only this one. {_ID_HELP}")] = None,
 ) -> None:
     """Erase a person or one of their recordings, and all that was derived from it."""
@@ -97,13 +99,13 @@ def remove(
     )
 
 
-def rename(gallery: GalleryPath, old: str, new: str) -> None:
+def rename(gallery: GalleryPath, old: Name, new: Annotated[str, typer.Argument(metavar="NEW")]) -> None:
     """Change a person's name."""
     _opened(gallery).rename(old, new)
     say(f"Renamed {old} to {new}.")
 
 
-def merge(gallery: GalleryPath, name: str, into: str) -> None:
+def merge(gallery: GalleryPath, name: Name, into: Annotated[str, typer.Argument(metavar="INTO")]) -> None:
     """Make two people one, who has the name INTO and the recordings of both."""
     _opened(gallery).merge(name, into)
     say(f"Merged {name} into {into}.")
@@ -111,7 +113,7 @@ def merge(gallery: GalleryPath, name: str, into: str) -> None:
 
 def learn(
     gallery: GalleryPath,
-    audio: Annotated[list[Path], typer.Argument(metavar="AUDIO...", help="Clips of one speaker each, or folders.")],
+    audio: Annotated[list[Path], typer.Argument(metavar="AUDIO", help="Clips of one speaker each, or folders.")],
 ) -> None:
     """Keep those clips whose speaker is beyond doubt, as more of that person's voice."""
     from earmark.audio.entrance import describe
@@ -131,7 +133,7 @@ def learn(
 
 
 def unlearn(
-    gallery: GalleryPath, name: Annotated[str | None, typer.Argument(help="Only this person's.")] = None
+    gallery: GalleryPath, name: Annotated[str | None, typer.Argument(metavar="NAME", help="Only this person's.")] = None
 ) -> None:
     """Erase all that was learnt. Enrolments and corrections stay."""
     say(f"Learnt clips erased: {_opened(gallery).unlearn(name)}.")
@@ -143,7 +145,7 @@ def rebuild(gallery: GalleryPath, config: ConfigName = None) -> None:
     say(f"Rebuilt {gallery}.")
 
 
-def export(gallery: GalleryPath, folder: Path) -> None:
+def export(gallery: GalleryPath, folder: Annotated[Path, typer.Argument(metavar="FOLDER")]) -> None:
     """Write everyone's audio to a new folder, which `enroll --from` reads back. It rescues a damaged gallery."""
     from earmark.gallery.export import rescue
 

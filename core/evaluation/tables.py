@@ -79,7 +79,9 @@ def naming_table(summary: Summary, stranger_rate: float) -> Table:
     if (point := summary.at_stranger_rate) and point.strangers_let_in:
         doubt = " (too few to go by)" * (point.strangers_let_in.high > 4 * stranger_rate)
         rows.append(row(f"for {100 * stranger_rate:g}% of these strangers{doubt}", point))
-    equal = f" (equal error rate {summary.tradeoff.equal_error_rate:.1%})" if summary.tradeoff else ""
+    equal = (
+        f" (turned away and let in are equal at {summary.tradeoff.equal_error_rate:.1%})" if summary.tradeoff else ""
+    )
     header = ["", "threshold", "named rightly", "misnamed", "turned away", "strangers let in"]
     return Table(f"What people are told{equal}", header, rows)
 

@@ -104,7 +104,8 @@ class _Writer:
                     self._write(self._folder / f"{_UNLISTED}-{len(self._written) - before + 1:04}.flac", flac)
         if found := len(self._written) - before:
             self.losses.append(
-                f"{found} whole recordings were found without their names: sort {_UNLISTED}-*.flac by ear"
+                f"{found} whole recordings were found without their names, and may include any that are listed "
+                f"as damaged: sort {_UNLISTED}-*.flac by ear, into a folder for each person"
             )
 
     def _write(self, path: Path, flac: bytes) -> None:

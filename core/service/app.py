@@ -54,6 +54,7 @@ def create_app(service: Service, access: Access) -> ASGIApp:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},  # paths hold names
         exception_handlers={
             HTTPException: _refused,
+            404: _not_found,
             405: _no_such_request,
             EarmarkError: _failed,
             ClientDisconnect: _abandoned,
@@ -100,6 +101,11 @@ def _error(status: int, message: str, headers: Mapping[str, str] | None = None) 
 
 async def _refused(_: HTTPConnection, refusal: HTTPException) -> Response:
     return _error(refusal.status_code, refusal.detail, refusal.headers)
+
+
+async def _not_found(request: Request, refusal: HTTPException) -> Response:
+    """Either a route refuses, or there is none."""
+    return await (_refused if "endpoint" in request.scope else _no_such_request)(request, refusal)
 
 
 async def _no_such_request(request: Request, refusal: HTTPException) -> Response:
