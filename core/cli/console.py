@@ -20,6 +20,7 @@ StrangerRate = Annotated[
     float | None, typer.Option(min=0, max=1, help="The share of strangers that may be named, such as 0.01.")
 ]
 ConfigName = Annotated[str | None, typer.Option(metavar="PRESET_OR_FILE", help="A preset or a config file.")]
+Seed = Annotated[int, typer.Option(min=0, help="Decides the cuts and the stretches of noise.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 _SHOWN_AFTER_SECONDS = 0.5

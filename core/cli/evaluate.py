@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from earmark.cli.console import AsJson, GalleryPath, Rules, StrangerRate, plain, print_table, progress, say
+from earmark.cli.console import AsJson, GalleryPath, Rules, Seed, StrangerRate, plain, print_table, progress, say
 
 if TYPE_CHECKING:
     from earmark.evaluation import Evaluation
@@ -36,7 +36,7 @@ def evaluate(
         list[str] | None, typer.Option(metavar="S", help="Lengths to cut to, as 0.5,1,3.  [default: whole clips]")
     ] = None,
     cuts: Annotated[int, typer.Option(min=1, help="Cuts of each length from each clip.")] = 1,
-    seed: Annotated[int, typer.Option(min=0, help="Decides the cuts and the stretches of noise.")] = 0,
+    seed: Seed = 0,
     rank: Annotated[
         int | None,
         typer.Option(min=1, metavar="K", help="The k of rank-k rates.  [default: 3, or 2 with up to three people]"),

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from earmark.cli.console import GalleryPath, Rules, plain, print_table, progress, say
+from earmark.cli.console import GalleryPath, Rules, Seed, plain, print_table, progress, say
 from earmark.errors import ConfigError
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that are already in --out.")]
@@ -27,7 +27,7 @@ def tune(
         Path | None, typer.Option(metavar="RESPONSE", help="The room's impulse response, to put the speech through.")
     ] = None,
     rules: Rules = None,
-    seed: Annotated[int, typer.Option(min=0, help="Decides the cuts and the stretches of noise.")] = 0,
+    seed: Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:
     """Learn rules for a place, and show what people are told before and after."""

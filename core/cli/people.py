@@ -99,7 +99,11 @@ def remove(
     )
 
 
-def rename(gallery: GalleryPath, old: Name, new: Annotated[str, typer.Argument(metavar="NEW")]) -> None:
+def rename(
+    gallery: GalleryPath,
+    old: Annotated[str, typer.Argument(metavar="OLD")],
+    new: Annotated[str, typer.Argument(metavar="NEW")],
+) -> None:
     """Change a person's name."""
     _opened(gallery).rename(old, new)
     say(f"Renamed {old} to {new}.")
