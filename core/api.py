@@ -4,6 +4,7 @@ from earmark.audio.clip import Clip
 from earmark.audio.voice import Voice
 from earmark.comparison import Comparison, Embedding, compare, embed
 from earmark.errors import (
+    ArgumentError,
     AudioError,
     ConfigError,
     DiarisationError,
@@ -38,6 +39,7 @@ from earmark.plugin.registry import Registry, register
 from earmark.result import Candidate, Conditions, Reason, Result, Vote
 
 __all__ = [
+    "ArgumentError",
     "AudioError",
     "Calibration",
     "Candidate",

@@ -15,7 +15,7 @@ import numpy as np
 from earmark.audio.clip import Clip
 from earmark.audio.encoded import AudioFile, Encoded, is_encoded, opened
 from earmark.audio.entrance import blocks, describe
-from earmark.errors import AudioError, ConfigError, GalleryError, collected_warnings, warn
+from earmark.errors import ArgumentError, AudioError, ConfigError, GalleryError, collected_warnings, warn
 from earmark.gallery.gallery import Gallery
 from earmark.result import Reason, Result
 from earmark.scoring.observation import Observation, pool
@@ -54,7 +54,7 @@ def map_with_gallery[T, R](
 ) -> Iterator[R]:
     """All that `work(gallery, task)` yields for each task, in order. Each worker opens the gallery for itself."""
     if type(jobs) is not int or not jobs:
-        raise ConfigError(f"jobs must be a number of processes, or -1 for one on each core, not {jobs!r}")
+        raise ArgumentError(f"jobs must be a number of processes, or -1 for one on each core, not {jobs!r}")
     gallery.identifier()  # once, here, and not in every worker
     if jobs == 1 and scheduler is None:
         for task in tasks:

@@ -9,7 +9,7 @@ import numpy as np
 from earmark.arrays import Array, sigmoid, unit
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import Audio, blocks, describe
-from earmark.errors import AudioError, ConfigError
+from earmark.errors import ArgumentError, AudioError
 from earmark.fitting.pairs import pair_scorer
 from earmark.gallery.voiceprints import pieces
 from earmark.limits import FALSE_ACCEPT_RATE
@@ -22,7 +22,7 @@ _PIECE_SECONDS = 8.0  # the longest clips of the calibration trials
 # People who share a room, a language and a sex are more alike than the ratios allow, and more speech does not average
 # that out. So the threshold is raised by these log ratios, from `recipes.caution`, for a shorter recording of so long.
 CAUTION_SECONDS = 1.0, 3.0, 15.0
-_CAUTION = 0.54, 1.88, 2.85
+_CAUTION = 0.50, 1.83, 2.90
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def compare(
 ) -> Comparison:
     """Whether one person speaks in both. It is set to call `false_accept_rate` of the pairs of two people the same."""
     if isinstance(false_accept_rate, bool) or not (isinstance(false_accept_rate, Real) and 0 <= false_accept_rate <= 1):
-        raise ConfigError(f"false_accept_rate must be from 0 to 1, such as 0.01 for 1%, not {false_accept_rate!r}")
+        raise ArgumentError(f"false_accept_rate must be from 0 to 1, such as 0.01 for 1%, not {false_accept_rate!r}")
     voices = voiceprint(first, sample_rate, "the first audio"), voiceprint(second, sample_rate, "the second audio")
     ratio = log_ratio(pair_scorer(default_registry()), *voices)
     same = ratio > threshold(false_accept_rate, min(voice.seconds for voice in voices))

@@ -18,6 +18,10 @@ class ConfigError(EarmarkError):
     """A config, or a setting given in its place, is wrong."""
 
 
+class ArgumentError(ConfigError):
+    """An argument has a value that it cannot take."""
+
+
 class RuleError(ConfigError):
     """A rule file is wrong."""
 

@@ -97,6 +97,18 @@ def test_wrong_usage(run, arguments):
     assert run(*arguments)[0] == 2
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        *(["listen", *option] for option in (["--pause", "0"], ["--rate", "16"], ["--channels", "99"])),
+        *(["evaluate", "clips", *option] for option in (["--snr", "5"], ["--seconds", "0"], ["--cuts", "2"])),
+        ["identify", "clip.wav", "--stranger-rate", "nan"],
+    ],
+)
+def test_a_value_that_an_option_cannot_take_is_wrong_usage(run, gallery, arguments):
+    assert run(arguments[0], gallery.path, *arguments[1:])[0] == 2
+
+
 def test_a_fault_is_one_line(run, tmp_path):
     status, out, said = run("identify", tmp_path / "none.earmark", PROBES[0])
     assert (status, out, said.count("\n")) == (1, "", 1)

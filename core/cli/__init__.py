@@ -11,7 +11,7 @@ import typer
 
 from earmark.cli import catalogue, compare, demo, enroll, evaluate, identify, label, learn, listen, people, rules, serve
 from earmark.cli.console import say, set_output
-from earmark.errors import EarmarkError, EarmarkWarning
+from earmark.errors import ArgumentError, EarmarkError, EarmarkWarning
 
 app = typer.Typer(
     help="Names who is speaking from about a second of noisy speech. Try `earmark demo`.",
@@ -66,4 +66,4 @@ def main(arguments: list[str] | None = None) -> None:
             app(arguments, prog_name="earmark")
         except EarmarkError as error:
             say(f"error: {error}")
-            sys.exit(1)
+            sys.exit(2 if isinstance(error, ArgumentError) else 1)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from earmark.cli.console import GalleryPath, Rules, StrangerRate, plain, progress, say, verdict
+from earmark.limits import CHANNELS, SAMPLE_RATES
 
 if TYPE_CHECKING:
     from earmark.live import Event
@@ -23,8 +24,11 @@ def listen(
         bool, typer.Option("--microphone", help="Use the microphone even if standard input is not a terminal.")
     ] = False,
     device: Annotated[str | None, typer.Option(help="The microphone's number, or part of its name.")] = None,
-    sample_rate: Annotated[int, typer.Option("--sample-rate", "--rate", help="Of the audio, in Hz.")] = 16_000,
-    channels: Annotated[int, typer.Option(min=1, help="Of the audio.")] = 1,
+    sample_rate: Annotated[
+        int,
+        typer.Option("--sample-rate", "--rate", min=SAMPLE_RATES[0], max=SAMPLE_RATES[1], help="Of the audio, in Hz."),
+    ] = 16_000,
+    channels: Annotated[int, typer.Option(min=1, max=CHANNELS, help="Of the audio.")] = 1,
     pause: Annotated[float, typer.Option(help="The seconds without speech that end an utterance.")] = 0.5,
     top: Annotated[int, typer.Option(min=1, help="The most candidates that --json lists.")] = 5,
     learn: Annotated[bool, typer.Option("--learn", help="Keep what is named very surely, to follow a voice.")] = False,

@@ -14,7 +14,7 @@ from earmark.audio.encoded import AudioFile
 from earmark.audio.entrance import Audio, blocks, rereadable
 from earmark.diarisation.naming import Naming, name_speakers
 from earmark.diarisation.turns import Turn
-from earmark.errors import ConfigError, PluginError, collected_warnings
+from earmark.errors import ArgumentError, PluginError, collected_warnings
 from earmark.fitting.pairs import pair_scorer
 from earmark.gallery.gallery import Gallery
 from earmark.plugin.diariser import Conversation, Diariser
@@ -38,7 +38,7 @@ def label_recording(
 ) -> Naming[list[Turn]]:
     """Who speaks when, by name. `diariser` is a plugin or its name, and `speakers` their number if it is known."""
     if speakers is not None and not (isinstance(speakers, Integral) and speakers > 0):
-        raise ConfigError(f"speakers must be how many people speak, such as 3, not {speakers!r}")
+        raise ArgumentError(f"speakers must be how many people speak, such as 3, not {speakers!r}")
     plugin, identifier = diariser_of(diariser, gallery.registry), gallery.identifier(progress)
     with rereadable(audio) as audio:
         conversation = Conversation(

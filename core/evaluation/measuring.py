@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from earmark.documents import StrPath
-from earmark.errors import AudioError, ConfigError, ManifestError, warn
+from earmark.errors import ArgumentError, AudioError, ManifestError, warn
 from earmark.evaluation.outputs import Evaluation
 from earmark.evaluation.plan import Noises, Plan
 from earmark.evaluation.summary import Tally
@@ -36,7 +36,7 @@ def evaluate(
     `against_config` and `against_rules` make a second system, which hears the very same audio.
     """
     if rank is not None and not (isinstance(rank, int) and rank >= 1):
-        raise ConfigError(f"rank: must be a whole number from 1 up, not {rank!r}")
+        raise ArgumentError(f"rank: must be a whole number from 1 up, not {rank!r}")
     plan, speakers = Plan.parse(noises, snr_db, seconds, cuts, seed), read_labelled(gallery, clips)
     systems = [as_it_is(gallery, progress)]
     if against_config is not None or against_rules is not None:

@@ -15,7 +15,7 @@ from earmark.audio.entrance import BLOCK_SECONDS
 from earmark.audio.scenes import Scene
 from earmark.audio.spectrum import HOP, to_samples
 from earmark.documents import word
-from earmark.errors import ConfigError
+from earmark.errors import ArgumentError
 from earmark.scoring.voice_activity import SHORTEST_SECONDS
 
 Noises = str | Path | Sequence[str | Path]
@@ -41,14 +41,14 @@ def parse_noises(noises: Noises) -> list[Scene]:
         name = word("".join(letter if letter.isalnum() else " " for letter in scene.name)) or "noise"
         earlier = scenes.get(name, Scene(name, (), scene.recorded))
         if earlier.recorded != scene.recorded:
-            raise ConfigError(f"{noise}: {name!r} is both a named noise and a recording; give that as NAME=RECORDING")
+            raise ArgumentError(f"{noise}: {name!r} is both a named noise and a recording; give that as NAME=RECORDING")
         scenes[name] = Scene(name, [*earlier.sources, *scene.sources], scene.recorded)
     return list(scenes.values())
 
 
 def checked_seed(seed: int) -> int:
     if not isinstance(seed, int | np.integer) or seed < 0:
-        raise ConfigError(f"seed: must be a whole number from 0 up, not {seed!r}")
+        raise ArgumentError(f"seed: must be a whole number from 0 up, not {seed!r}")
     return int(seed)
 
 
@@ -58,7 +58,7 @@ def _numbers(name: str, given: float | Iterable[float], low: float, high: float)
     except TypeError, ValueError:
         numbers = [math.nan]
     if not all(low <= number <= high for number in numbers):
-        raise ConfigError(f"{name}: give numbers from {low:g} to {high:g}, not {given!r}")
+        raise ArgumentError(f"{name}: give numbers from {low:g} to {high:g}, not {given!r}")
     return numbers
 
 
@@ -82,11 +82,11 @@ class Plan:
     ) -> Plan:
         scenes = parse_noises(noises) or [Scene("quiet")]
         if snr_db is not None and not any(scene.adds_noise for scene in scenes):
-            raise ConfigError("an SNR is given, but no noise to add; name one, such as white, or give a recording")
+            raise ArgumentError("an SNR is given, but no noise to add; name one, such as white, or give a recording")
         levels = _numbers("SNR", () if snr_db is None else snr_db, -_SNR_LIMIT_DB, _SNR_LIMIT_DB) or SNR_DB
         lengths = _numbers("seconds", seconds, SHORTEST_SECONDS, BLOCK_SECONDS)
         if not isinstance(cuts, int) or cuts < 1 or (cuts > 1 and not lengths):
-            raise ConfigError(f"cuts: give a whole number from 1 up, and the seconds to cut to, not {cuts!r} alone")
+            raise ArgumentError(f"cuts: give a whole number from 1 up, and the seconds to cut to, not {cuts!r} alone")
         return cls(scenes, levels, lengths, cuts, checked_seed(seed))
 
     def renditions(self, head: Array, rest: Iterable[Array], digest: str) -> Iterator[tuple[Condition, int, Array]]:

@@ -9,7 +9,7 @@ from earmark.audio.entrance import Audio
 from earmark.config.ensemble import Ensemble
 from earmark.config.setup import Setup
 from earmark.documents import StrPath
-from earmark.errors import ConfigError, GalleryError, warn
+from earmark.errors import ArgumentError, GalleryError, warn
 from earmark.fitting.people import Person
 from earmark.fuzzy.files import rule_source
 from earmark.gallery import editing, storage
@@ -35,7 +35,7 @@ class Gallery:
         """Use `create` or `open`."""
         is_number = isinstance(stranger_rate, Real) and not isinstance(stranger_rate, bool)
         if stranger_rate is not None and not (is_number and 0 <= stranger_rate <= 1):
-            raise ConfigError(f"stranger_rate must be from 0 to 1, such as 0.05 for 5%, not {stranger_rate!r}")
+            raise ArgumentError(f"stranger_rate must be from 0 to 1, such as 0.05 for 5%, not {stranger_rate!r}")
         self.path, self.registry, self.stranger_rate = database.path, registry, stranger_rate
         self.rules = rules if rules is None or isinstance(rules, str) else Path(rules)
         self.database = database

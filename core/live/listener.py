@@ -10,7 +10,7 @@ import numpy as np
 
 from earmark.arrays import Array
 from earmark.audio.clip import Clip
-from earmark.errors import ConfigError
+from earmark.errors import ArgumentError
 from earmark.fitting.pairs import pair_scorer
 from earmark.gallery.gallery import Gallery
 from earmark.live.changes import CHECK_EVERY, likeliest_change
@@ -66,7 +66,7 @@ class Listener:
 
     def __init__(self, gallery: Gallery, sample_rate: float, channels: int = 1, *, pause_seconds: float = 0.5) -> None:
         if not 0.2 <= pause_seconds <= 10:
-            raise ConfigError(f"the pause that ends an utterance must be from 0.2 to 10 s, not {pause_seconds!r}")
+            raise ArgumentError(f"the pause that ends an utterance must be from 0.2 to 10 s, not {pause_seconds!r}")
         self._gallery, self._format = gallery, (sample_rate, channels)
         self._closing_steps = round(pause_seconds / STEP_SECONDS)
         self._stepper, self._detector = Stepper(*self._format), SpeechDetector(gallery.ensemble().estimator)
