@@ -100,7 +100,9 @@ def test_a_person_is_enrolled_named_and_removed_whatever_their_name(client, gall
 
 
 def test_someone_elses_voice_needs_force(client, gallery):
-    assert client("POST", "/speakers/cori", upload("john", "other")).status == 422
+    refusal = client("POST", "/speakers/cori", upload("john", "other"))
+    assert refusal.status == 422
+    assert refusal.body["error"].endswith("enrol it with ?force=true")
     assert len(gallery.recordings("cori")) == 1
     assert client("POST", "/speakers/cori?force=true", upload("john", "other")).status == 200
     assert len(gallery.recordings("cori")) == 2

@@ -16,7 +16,8 @@ from earmark.limits import MINIMUM_SECONDS, RECOMMENDED_SECONDS
 from earmark.names import clean_name
 
 CORRECTION_SECONDS = 10  # of speech, at most; a longer recording is an enrolment in its own right
-_FORCE = "if it is this person alone, enrol it with --force (force=True)"
+FORCE_OPTION = "--force (force=True)"
+_FORCE = f"if it is this person alone, enrol it with {FORCE_OPTION}"
 
 
 @dataclass(frozen=True)

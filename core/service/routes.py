@@ -77,7 +77,7 @@ async def enroll(
 def _enroll(service: Service, name: str, upload: AudioFile, gender: str | None, force: bool) -> Response:
     with collected_warnings() as doubts:
         enrolment = service.gallery.enroll(name, upload, gender=gender, force=force)
-    return JSONResponse(enrolment.to_dict() | {"warnings": doubts})
+    return JSONResponse(enrolment.to_dict() | {"warnings": list(map(service.message, doubts))})
 
 
 @router.patch("/speakers/{name}", status_code=204, response_class=Response)

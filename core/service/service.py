@@ -9,6 +9,7 @@ from earmark.arrays import Array
 from earmark.audio.encoded import AudioFile
 from earmark.audio.flac import to_flac
 from earmark.errors import EarmarkError, GalleryError, NotEnrolledError, collected_warnings
+from earmark.gallery.enrolment import FORCE_OPTION
 from earmark.gallery.gallery import Gallery
 from earmark.result import Reason, Result
 from earmark.scoring.explanation import Explainer
@@ -76,6 +77,6 @@ class Service:
                 is_all = [each.id for each in self.gallery.recordings(correction.name)] == [recording]
                 self.gallery.remove(correction.name, None if is_all else recording)
 
-    def message(self, error: EarmarkError) -> str:
-        """An error as a client may see it: where the gallery lies is not its business."""
-        return str(error).removeprefix(f"{self.gallery.path}: ")
+    def message(self, fault: EarmarkError | str) -> str:
+        """An error or a warning as a client may see it: in its terms, and without where the gallery lies."""
+        return str(fault).removeprefix(f"{self.gallery.path}: ").replace(FORCE_OPTION, "?force=true")

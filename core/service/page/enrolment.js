@@ -6,6 +6,7 @@ import { streamMicrophone, toWav } from "./microphone.js";
 
 const LONGEST_SECONDS = 120;
 const SILENT_SECONDS = 5;
+const FORCE = "?force=true";
 
 const tell = (text, options) => showNotice($("#enrol-notice"), text, options);
 let take = null;
@@ -35,12 +36,12 @@ async function save({ force = false } = {}) {
   }
   unsaved = refused;
   $("#unsaved").hidden = !refused.length;
-  $("#insist").hidden = !notes.some((note) => note.includes("--force")); // only where the service offers it
+  $("#insist").hidden = !notes.some((note) => note.includes(FORCE)); // only where the service offers it
   if (enrolment) {
     const advice = enrolment.enough ? "Press Listen to try it." : "More speech would help.";
     notes.unshift(`${enrolment.name} is enrolled, with ${Math.round(enrolment.total_seconds)} s of speech. ${advice}`);
   }
-  tell(notes.join("\n"), { good: Boolean(enrolment) && notes.length === 1 });
+  tell(notes.join("\n").replaceAll(FORCE, `“${$("#insist").textContent}”`), { good: Boolean(enrolment) && notes.length === 1 });
   if (refused.length || !enrolment?.enough) return;
   $("#name").value = "";
   $("#listen").focus();
