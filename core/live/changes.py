@@ -32,12 +32,20 @@ class Change(NamedTuple):
 
 def likeliest_change(scorer: VoiceScorer, steps: Sequence[Step]) -> Change | None:
     """In the latest seconds of an utterance. None if nothing suggests one."""
-    spoken = [index for index, step in enumerate(steps) if step.spoken][-2 * _COMPARED :]
+    spoken = [index for index, step in enumerate(steps) if step.spoken]
+    del spoken[: max(0, len(spoken) - 2 * _COMPARED) // CHECK_EVERY * CHECK_EVERY]  # so that the windows stay put
     speech = [steps[index] for index in spoken]
     powers = np.array([step.power for step in speech]) + 1e-30
     cuts = filter(None, {_level_change(powers), _voice_change(scorer, speech, powers)})
     changes = (Change(spoken[cut], _log_ratio(scorer, speech, powers, cut)) for cut in cuts)
     return min(changes, key=lambda change: change.log_ratio, default=None)
+
+
+def _embedding(scorer: VoiceScorer, speech: Sequence[Step]) -> Array:
+    """Kept, since one check after another suspects the same place."""
+    if len(speech) not in (known := speech[-1].embeddings):
+        known[len(speech)] = scorer.embed([Clip(joined(speech))])[0]
+    return known[len(speech)]
 
 
 def _decibels_apart(powers: Array, cut: int) -> float:
@@ -55,14 +63,11 @@ def _level_change(powers: Array) -> int | None:
 
 def _voice_change(scorer: VoiceScorer, speech: Sequence[Step], powers: Array) -> int | None:
     """Where the windows that lie wholly before differ most from those wholly after, moved to the nearest dip."""
-    ends = [end for end in range(_WINDOW, len(speech) + 1) if speech[end - 1].embedding is not None]
-    for end in range(ends[-1] + CHECK_EVERY if ends else _WINDOW, len(speech) + 1, CHECK_EVERY):
-        speech[end - 1].embedding = scorer.embed([Clip(joined(speech[end - _WINDOW : end]))])[0]
-        ends.append(end)
+    ends = range(_WINDOW, len(speech) + 1, CHECK_EVERY)
     straddling = -(-_WINDOW // CHECK_EVERY) - 1
     if (cuts := len(ends) - straddling - 1) < 1:
         return None
-    embeddings = np.array([speech[end - 1].embedding for end in ends])
+    embeddings = np.array([_embedding(scorer, speech[end - _WINDOW : end]) for end in ends])
     counts = np.arange(1, cuts + 1)
     before = embeddings.cumsum(0)[:cuts] / counts[:, None]
     after = embeddings[::-1].cumsum(0)[::-1][-cuts:] / counts[::-1, None]
@@ -76,7 +81,7 @@ def _voice_change(scorer: VoiceScorer, speech: Sequence[Step], powers: Array) ->
 
 
 def _log_ratio(scorer: VoiceScorer, speech: Sequence[Step], powers: Array, cut: int) -> float:
-    sides = [Clip(joined(speech[max(0, cut - _COMPARED) : cut])), Clip(joined(speech[cut : cut + _COMPARED]))]
-    embeddings, seconds = scorer.embed(sides), np.array([side.seconds for side in sides])
-    by_voice = scorer.log_ratios(embeddings[:1], embeddings[1:], seconds[:1], seconds[1:]).item()
+    sides = speech[max(0, cut - _COMPARED) : cut], speech[cut : cut + _COMPARED]
+    embeddings = (_embedding(scorer, side)[None] for side in sides)
+    by_voice = scorer.log_ratios(*embeddings, *(np.array([STEP_SECONDS * len(side)]) for side in sides)).item()
     return by_voice - _RATIO_PER_DB * max(0.0, _decibels_apart(powers, cut) - _USUAL_DB)

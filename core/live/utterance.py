@@ -20,8 +20,8 @@ class Step:
     """Samples of the stream before it."""
     spoken: bool
     power: float
-    embedding: Array | None = None
-    """Of the window that ends here, once that has been needed."""
+    embeddings: dict[int, Array] = field(default_factory=dict)
+    """Of those stretches of speech that end here and have been needed, by their number of steps."""
 
 
 def joined(steps: Sequence[Step]) -> Array:
