@@ -12,11 +12,10 @@ from earmark.audio.spectrum import FRAME_RATE, HOP, to_samples
 from earmark.plugin.diariser import VoiceScorer
 from earmark.plugin.guard import blame, checked
 from earmark.scoring.voice_activity import SHORTEST_SECONDS
-from earmark.scoring.voiceprints import WINDOW_SECONDS
 
 # In frames.
-_CELL = 40
-_WINDOW = round(WINDOW_SECONDS * FRAME_RATE)
+_CELL = 50
+_WINDOW = 80  # longer ones hold two speakers too often
 _REACH = 15
 _SHORTEST_SPEECH = 20
 

@@ -2,12 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from earmark import Conversation, Diariser
 from earmark.arrays import Array
 from earmark.audio.spectrum import to_samples
+from earmark.plugins.diarisers.both_heads import BothHeads
 from earmark.plugins.diarisers.cells import cells_of
 from earmark.plugins.diarisers.section import Cluster, Section
 from earmark.scoring.voiceprints import LEAST_VARIANCE
@@ -23,6 +25,7 @@ class ClusteringDiariser(Diariser):
     name = "clustering"
 
     def diarise(self, conversation: Conversation) -> Iterable[tuple[float, float, int]]:
+        conversation = replace(conversation, scorer=BothHeads(conversation.scorer))
         clusters, variances, offset = list[Cluster](), deque[float](maxlen=_REMEMBERED_CELLS), 0
         for samples in _sections(conversation.blocks):
             if cells := cells_of(samples, conversation.scorer):
