@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import earmark
-from earmark import AudioError, EnrolmentError, Reason, limits
+from earmark import AudioError, Clip, EnrolmentError, Reason, limits
 from earmark.audio import acoustics
 from earmark.audio.entrance import blocks, read
 from earmark.audio.flac import from_flac, to_flac
@@ -304,6 +304,18 @@ def test_damage_to_stored_audio_is_never_skipped():
     for damaged in (*flipped, flac[:-1], flac[:-4000], flac[:20_000] + flac[26_000:], b""):
         with pytest.raises(AudioError, match="the gallery: damaged"):
             from_flac(damaged, "the gallery")
+
+
+@pytest.mark.parametrize("length", [16_000, 16_032, 16_159])
+@pytest.mark.parametrize("dropped", [slice(0, 30), slice(40, 70), slice(70, None)])
+def test_part_of_a_clip_has_the_spectrum_of_its_samples_away_from_the_joint(length, dropped):
+    clip, kept = Clip(np.random.default_rng(0).standard_normal(length) * np.linspace(1, 9, length)), np.ones(101, bool)
+    kept[dropped] = False
+    part = clip.only(kept)
+    expected = power_spectrum(part.samples)
+    assert part.spectrum.shape == expected.shape
+    assert np.count_nonzero(np.abs(part.spectrum - expected).sum(1) > 1e-3 * expected.sum(1)) <= 4
+    assert np.mean(part.samples**2) == pytest.approx(1)
 
 
 def test_the_spectrum_agrees_with_scipy():

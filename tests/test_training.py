@@ -99,11 +99,10 @@ def test_shifting_the_pitch_leaves_the_formants(ratio):
 
 def outputs_in_full(name, clips):
     import torch
-    from safetensors.torch import load_file
 
     from recipes.networks import __main__ as command
 
-    (network := command.NETWORKS[name]()).load_state_dict(load_file(command.WEIGHTS / f"{name}.safetensors"))
+    network = command.loaded(name, command.WEIGHTS / f"{name}.safetensors")
     return [network.eval()(torch.tensor(clip[None]))[0].detach().numpy() for clip in clips]
 
 
@@ -119,24 +118,58 @@ def test_the_network_that_ships_agrees_with_its_source_weights(name):
         assert unit(found.ravel()) @ unit(expected.ravel()) > 0.98
 
 
-@pytest.mark.heavy
-@pytest.mark.parametrize("name", ["voice", "scene"])
-def test_a_stage_goes_on_from_the_weights_given_and_repeats_exactly(data, tmp_path, monkeypatch, name):
-    import torch
-    from safetensors.torch import load_file
-
+@pytest.fixture
+def stage(data, tmp_path, monkeypatch):
+    """Trains for three small steps."""
     from recipes.networks import __main__ as command
-    from recipes.networks import scene_examples, surroundings, voice_examples
+    from recipes.networks import scene_examples, surroundings
 
     monkeypatch.chdir(tmp_path)
     for module in (scene_examples, surroundings):
         monkeypatch.setattr(module, "_VARIETY", 4)
-    monkeypatch.setattr(voice_examples, "_BATCH_AT_ONE_SECOND", 16)
-    for run in "ab":
-        shutil.copy(command.WEIGHTS / f"{name}.safetensors", run)
-        monkeypatch.setattr(sys, "argv", ["train", name, str(data), "--steps", "3", "--weights", run])
+
+    def run(name, weights, *options):
+        if name != "teacher":
+            shutil.copy(command.WEIGHTS / f"{name}.safetensors", weights)
+        arguments = [name, str(data), "--steps", "3", "--batch", "16", "--weights", weights, *options]
+        monkeypatch.setattr(sys, "argv", ["train", *arguments])
         command.main()
-    assert Path("a").read_bytes() == Path("b").read_bytes()
-    before, after = (load_file(path)["spectral.0.matrix"] for path in (command.WEIGHTS / f"{name}.safetensors", "a"))
+        return Path(weights).read_bytes()
+
+    return run
+
+
+@pytest.mark.heavy
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("name", ["voice", "scene"])
+def test_a_stage_goes_on_from_the_weights_given_and_repeats_exactly(stage, name):
+    import torch
+    from safetensors.torch import load_file
+
+    from recipes.networks.__main__ import WEIGHTS
+
+    assert stage(name, "a") == stage(name, "b", "--workers", "1")
+    before, after = (load_file(path)["spectral.0.matrix"] for path in (WEIGHTS / f"{name}.safetensors", "a"))
     assert not torch.equal(before, after)
     assert torch.allclose(before, after, atol=0.01)
+
+
+@pytest.mark.heavy
+def test_a_teacher_is_trained_afresh_and_then_heeded(stage):
+    stage("teacher", "large")
+    assert stage("voice", "taught", "--teachers", "large") != stage("voice", "untaught")
+
+
+@pytest.mark.heavy
+def test_distillation_asks_for_the_teachers_likenesses_and_not_their_axes():
+    import torch
+    from scipy.stats import ortho_group
+
+    from recipes.networks.voice_examples import UNLABELLED
+    from recipes.networks.voice_losses import VoiceLoss
+
+    torch.manual_seed(0)
+    taught, labels = torch.randn(6, 2, WIDTH), torch.full((6, 2), UNLABELLED)
+    loss = VoiceLoss(torch.randn(2, 5, WIDTH), [torch.nn.Identity()])
+    assert loss(taught @ torch.tensor(ortho_group.rvs(WIDTH, random_state=0)).float(), labels, taught) < 1e-6
+    assert loss(taught.flip(0), labels, taught) > 1

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from earmark.arrays import Array
-from earmark.audio.spectrum import SAMPLE_RATE, power_spectrum
+from earmark.audio.spectrum import HOP, SAMPLE_RATE, frame_count, power_spectrum
 
 
 class Clip:
@@ -34,6 +34,14 @@ class Clip:
             self._spectrum = power_spectrum(self.samples)
             self._spectrum.flags.writeable = False
         return self._spectrum
+
+    def only(self, hops: Array) -> Clip:
+        """The 10 ms steps that this mask marks, joined. Their frames come along, so that no joint is heard in them."""
+        part = Clip(self.samples[hops.repeat(HOP)[: len(self.samples)]])
+        frames = self.spectrum[hops.nonzero()[0][: frame_count(len(part.samples))]]
+        part._spectrum = frames / np.float32(part.level**2 or 1)
+        part._spectrum.flags.writeable = False
+        return part
 
 
 def hiss() -> Clip:

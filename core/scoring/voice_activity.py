@@ -8,7 +8,7 @@ import numpy as np
 from earmark.arrays import Array, widen
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import blocks
-from earmark.audio.spectrum import FRAME_RATE, HOP, SAMPLE_RATE, bandwidth
+from earmark.audio.spectrum import FRAME_RATE, SAMPLE_RATE, bandwidth
 from earmark.plugin.contracts import ConditionEstimator
 from earmark.plugin.guard import blame, checked
 from earmark.result import Reason
@@ -53,7 +53,7 @@ def find_speech(estimator: ConditionEstimator, clip: Clip, pause: Clip | None = 
         # Frames begin up to three hops before the end, and those hops follow the last frame.
         kept = np.concatenate([widened := widen(spoken, _MARGIN_FRAMES), widened[-1:].repeat(4)])
         if len(kept) - np.count_nonzero(kept) > _MARGIN_FRAMES:
-            clip = Clip(clip.samples[kept.repeat(HOP)[: len(clip.samples)]])
+            clip = clip.only(kept)
     if clip.seconds < SHORTEST_SECONDS:
         return Reason.TOO_SHORT
     return Speech(clip, seconds, presence, snr_db, signature, bandwidth(clip.spectrum))

@@ -7,7 +7,8 @@ Afterwards, `python -m recipes.refit DATA` fits all that depends on the network.
 import argparse
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,11 +26,16 @@ from recipes.networks.scene import SceneLoss, SceneNetwork
 from recipes.networks.scene_examples import SceneExamples
 from recipes.networks.sessions import read_sessions
 from recipes.networks.trainer import Stage, Trainer, mixed_precision
-from recipes.networks.voice import HEADS, MarginSoftmax, VoiceNetwork
-from recipes.networks.voice_examples import ROOMS, SPEEDS, VoiceExamples
+from recipes.networks.voice import HEADS, TEACHER, VoiceNetwork
+from recipes.networks.voice_examples import BATCH, ROOMS, SPEEDS, VoiceExamples
+from recipes.networks.voice_losses import VoiceLoss
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
-NETWORKS: dict[str, Callable[[], nn.Module]] = {"voice": VoiceNetwork, "scene": SceneNetwork}
+NETWORKS: dict[str, Callable[[], nn.Module]] = {
+    "voice": VoiceNetwork,
+    "teacher": partial(VoiceNetwork, TEACHER),
+    "scene": SceneNetwork,
+}
 _SESSIONS = Path("build/recipes/sessions.safetensors")
 _SAVE_EVERY = 250  # steps
 _CENTRE_CUTS = 2  # of each session at each speed
@@ -50,10 +56,15 @@ def class_centres(network: nn.Module, examples: VoiceExamples) -> Tensor:
     return centres.transpose(0, 1).contiguous()
 
 
+def loaded(name: str, path: Path) -> nn.Module:
+    (network := NETWORKS[name]()).load_state_dict(load_file(path))
+    return network
+
+
 def save(network: nn.Module, path: Path) -> None:
     weights = {key: each.half() if each.dim() > 1 else each for key, each in network.state_dict().items()}
-    save_file({key: each.cpu().contiguous() for key, each in weights.items()}, partial := path.with_suffix(".partial"))
-    partial.replace(path)
+    save_file({key: each.cpu().contiguous() for key, each in weights.items()}, draft := path.with_suffix(".partial"))
+    draft.replace(path)
 
 
 def blend(network: nn.Module, earlier: dict[str, Tensor], share: float) -> None:
@@ -63,12 +74,15 @@ def blend(network: nn.Module, earlier: dict[str, Tensor], share: float) -> None:
             weights.lerp_(earlier[key].to(weights), share)
 
 
-def train(network: nn.Module, data: Data, stage: Stage, seed: int, path: Path) -> nn.Module:
+def train(
+    network: nn.Module, data: Data, stage: Stage, seed: int, path: Path, rows: int, teachers: Sequence[nn.Module]
+) -> nn.Module:
     """The running average of the weights, which is saved at `path` on the way."""
     examples: VoiceExamples | SceneExamples
     if isinstance(network, VoiceNetwork):
-        examples = VoiceExamples(read_sessions(data, _SESSIONS), data, seed)
-        trainer = Trainer(network, MarginSoftmax(class_centres(network, examples)))
+        examples = VoiceExamples(read_sessions(data, _SESSIONS), data, seed, rows, stage.workers or 1)
+        centres = class_centres(network, examples) if path.exists() else torch.randn(HEADS, examples.classes, WIDTH)
+        trainer = Trainer(network, VoiceLoss(centres, teachers))
     else:
         examples = SceneExamples(data, seed)
         trainer = Trainer(network, SceneLoss())
@@ -102,23 +116,28 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="give each stage its own")
     parser.add_argument("--keep", type=float, default=0, help="the share of the starting weights in the result")
     parser.add_argument("--weights", type=Path, help="in place of the shipped ones; a missing file starts afresh")
+    parser.add_argument("--teachers", type=Path, nargs="+", default=(), help="weights of `teacher`, to distil")
+    parser.add_argument("--batch", type=int, default=BATCH, help="one-second cuts in a step of a voice network")
+    parser.add_argument("--workers", type=int, default=0, help="processes that make examples, to keep a GPU busy")
     arguments = parser.parse_args()
+    if arguments.network == "teacher" and not arguments.weights:
+        parser.error("a teacher does not ship, so give --weights")
     if arguments.minutes == arguments.steps == math.inf:
         parser.error("give --minutes or --steps")
 
     name, data, seed = arguments.network, Data(arguments.data), arguments.seed
     torch.manual_seed(seed)
-    network, path = NETWORKS[name](), arguments.weights or WEIGHTS / f"{name}.safetensors"
-    if path.exists():
-        network.load_state_dict(load_file(path))
+    path = arguments.weights or WEIGHTS / f"{name}.safetensors"
+    network = loaded(name, path) if path.exists() else NETWORKS[name]()
     if arguments.steps:
         earlier = copy.deepcopy(network.state_dict())
-        trained = train(network, data, Stage(arguments.steps, arguments.minutes, arguments.learning_rate), seed, path)
+        stage = Stage(arguments.steps, arguments.minutes, arguments.learning_rate, arguments.workers)
+        teachers = [loaded("teacher", each) for each in arguments.teachers]
+        trained = train(network, data, stage, seed, path, arguments.batch, teachers)
         blend(trained, earlier, arguments.keep)
         save(trained, path)
     if not arguments.weights:
-        network.load_state_dict(load_file(path))
-        ship(network, data, runtime.NETWORKS / f"{name}.onnx")
+        ship(loaded(name, path), data, runtime.NETWORKS / f"{name}.onnx")
 
 
 if __name__ == "__main__":

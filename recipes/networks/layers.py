@@ -38,24 +38,19 @@ class Residual(nn.Module):
 
 
 def fifth_roots(powers: Tensor) -> Tensor:
-    """(batch, frames, bands) -> (batch, bands, frames), with a mean of one. They play down what noise fills in."""
-    roots = torch.exp(0.2 * torch.log(powers.transpose(1, 2) + 1e-20))
-    return roots / roots.mean((1, 2), keepdim=True)
+    """(batch, frames, bands) -> (batch, 1, bands, frames), with a mean of one. They play down what noise fills."""
+    roots = torch.exp(0.2 * torch.log(powers[:, None].transpose(2, 3) + 1e-20))
+    return roots / roots.mean((2, 3), keepdim=True)
 
 
 def two_views(roots: Tensor, *, long_term_spectrum: bool) -> Tensor:
-    """(batch, bands, frames) -> (batch, 2, bands, frames): logs, and the roots themselves.
+    """(batch, 1, bands, frames) -> (batch, 2, bands, frames): logs, and the roots themselves.
 
     The logs are mean-normalised in each band, which cancels the microphone. A voice network that is left the
     long-term spectrum in the roots learns to recognise the channel.
     """
     logs = torch.log(roots + 0.1)
     if not long_term_spectrum:
-        roots = roots / (roots.mean(2, keepdim=True) + 0.05)
-    views = torch.stack([3 * (logs - logs.mean(2, keepdim=True)), 2 * (roots - 1)], 1)
+        roots = roots / (roots.mean(3, keepdim=True) + 0.05)
+    views = torch.cat([3 * (logs - logs.mean(3, keepdim=True)), 2 * (roots - 1)], 1)
     return views.contiguous(memory_format=torch.channels_last)
-
-
-def fold_bands(maps: Tensor, channels: int) -> Tensor:
-    """(batch, maps, bands, time) -> (batch, channels, 1, time), where channels = bands * maps."""
-    return maps.permute(0, 3, 2, 1).reshape(maps.shape[0], 1, -1, channels).permute(0, 3, 1, 2)

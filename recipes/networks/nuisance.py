@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from scipy import linalg
 from torch import Tensor, nn
-from torch.nn import functional
 
 from earmark import Clip
 from earmark.arrays import Array
@@ -44,8 +43,8 @@ class WithNuisance(nn.Module):
         statistics = self.network.statistics(powers)
         embeddings = self.network.pooling.embed(statistics)
         lengths = embeddings.norm(dim=2, keepdim=True)
-        rooms, noise = (embeddings / lengths).unbind(1)
-        place = functional.normalize(self.place(statistics.flatten(1))) * math.sqrt(_ONE_PLACE)
+        rooms, noise = (embeddings / lengths).flatten(1).split(WIDTH, 1)
+        place = (place := self.place(statistics.flatten(1))) * (math.sqrt(_ONE_PLACE) / place.norm(dim=1, keepdim=True))
         length = lengths.sum(1) * (math.sqrt(_USUAL_LENGTHS / WIDTH) / HEADS)
         return torch.cat([rooms, place, length, noise], 1)
 

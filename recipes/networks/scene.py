@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from earmark.plugins.networks.runtime import BANDS
-from recipes.networks.layers import Convolution, Residual, fifth_roots, fold_bands, two_views
+from recipes.networks.layers import Convolution, Residual, fifth_roots, two_views
 
 CHANNELS = 48
 _FOLDED = 16 * BANDS // 4
@@ -26,13 +26,13 @@ class SceneNetwork(nn.Module):
     def forward(self, powers: Tensor) -> Tensor:
         """(batch, frames, BANDS) mel powers -> (batch, 2, steps): log odds of speech, SNR in tens of dB."""
         maps = self.spectral(two_views(fifth_roots(powers), long_term_spectrum=True))
-        maps = self.local(fold_bands(maps, _FOLDED))
+        maps = self.local(maps.reshape(maps.shape[0], _FOLDED, 1, -1))
         summary = torch.cat([maps.mean(3, keepdim=True), maps.amax(3, keepdim=True)], 1)
         return self.verdict.forward(maps + self.whole(summary))[:, :, 0]
 
 
 class SceneLoss(nn.Module):
-    def forward(self, outputs: Tensor, targets: Tensor) -> Tensor:
+    def forward(self, outputs: Tensor, targets: Tensor, powers: Tensor) -> Tensor:
         (log_odds, estimate), (speech, snr_db) = outputs.float().unbind(1), targets.unbind(1)
         error = functional.smooth_l1_loss(estimate, snr_db / 10, reduction="none", beta=0.3)
         return functional.binary_cross_entropy_with_logits(log_odds, speech) + 0.5 * (speech * error).mean()

@@ -1,5 +1,6 @@
 """The training loop of every network: one stage, which goes on from given weights."""
 
+import itertools
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Protocol
 import torch
 from torch import nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch.utils.data import DataLoader
 
 from earmark.arrays import Array
 
@@ -35,10 +37,15 @@ class Stage:
     steps: float
     minutes: float
     learning_rate: float
+    workers: int = 0
+    """Processes that make the examples."""
 
 
 class Trainer:
-    """Muon on the kernels and AdamW on the rest. `average` is a running average of the weights."""
+    """Muon on the kernels and AdamW on the rest. `average` is a running average of the weights.
+
+    `loss` takes the network's outputs, the targets and the inputs.
+    """
 
     def __init__(self, network: nn.Module, loss: nn.Module) -> None:
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -47,7 +54,7 @@ class Trainer:
         self._norms = [each for each in network.modules() if isinstance(each, nn.BatchNorm2d)]
         for norm in self._norms:
             norm.momentum = 0.01
-        named = [*network.named_parameters(), *loss.named_parameters()]
+        named = [each for each in (*network.named_parameters(), *loss.named_parameters()) if each[1].requires_grad]
         kernels = [weights for name, weights in named if name.endswith("matrix")]
         others = [weights for name, weights in named if not name.endswith("matrix")]
         self.optimisers = (
@@ -57,13 +64,13 @@ class Trainer:
 
     def run(self, examples: Examples, stage: Stage) -> Iterator[float]:
         """Train, yielding each step's loss."""
-        step, began = 0, time.monotonic()
+        step, began, batches = 0, time.monotonic(), _batches(examples, stage.workers)
         while (done := max(step / stage.steps, (time.monotonic() - began) / 60 / stage.minutes)) < 1:
             for norm in self._norms:
                 norm.train(done < _NORMS_FIXED_FROM)
-            inputs, targets = (torch.from_numpy(array).to(self.device) for array in examples[step])
+            inputs, targets = (each.to(self.device, non_blocking=True) for each in next(batches))
             with mixed_precision(self.device.type):
-                loss = self.loss(self.network(inputs), targets)
+                loss = self.loss(self.network(inputs), targets, inputs)
             loss.backward()
             step += 1
             for optimiser in self.optimisers:
@@ -72,3 +79,16 @@ class Trainer:
                 optimiser.zero_grad()
             self.average.update_parameters(self.network)
             yield loss.item()
+
+
+def _batches(examples: Examples, workers: int) -> Iterator[list[torch.Tensor]]:
+    """Forked workers share the speech, where others would each be sent a copy."""
+    loader = DataLoader(
+        examples,
+        batch_size=None,
+        sampler=itertools.count(),
+        num_workers=workers,
+        pin_memory=torch.cuda.is_available(),
+        multiprocessing_context="fork" if workers else None,
+    )
+    return iter(loader)

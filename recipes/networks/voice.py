@@ -1,21 +1,34 @@
 """The voice network: mel powers in, two speaker embeddings out."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from earmark.plugins.features.voice import WIDTH
 from earmark.plugins.networks.runtime import BANDS
-from recipes.networks.layers import Convolution, Pair, Residual, fifth_roots, fold_bands, two_views
-from recipes.networks.voice_examples import UNLABELLED
+from recipes.networks.layers import Convolution, Pair, Residual, fifth_roots, two_views
 
 HEADS = 2
-MARGIN = 0.2
-SCALE = 30
-_FOLDED, _SIDE, _POOLED = 128 * BANDS // 16, 192, 512  # channels: of the ResNet, the side path and each head
+_SIDE, _POOLED = 192, 512  # channels: of the side path and of each head
 STATISTICS = HEADS * 2 * _POOLED
 _ROWS = 8  # of a head's attention; each weighs time for its own share of the channels
-_CENTRE_LENGTH = 2.0  # at which one example moves a centre by about a sixth
+
+
+class Level(NamedTuple):
+    """Of the ResNet: a convolution to so many maps, and a residual block for each of the `inner` widths."""
+
+    maps: int
+    stride: Pair
+    inner: Sequence[int] = ()
+
+
+SHIPPED = (Level(32, (2, 2)), Level(32, (2, 1), [32]), Level(64, (2, 2), [64] * 3), Level(128, (2, 1), [128]))
+TEACHER = (
+    *(Level(32, (1, 2), [32]), Level(64, (2, 1), [64] * 2), Level(128, (2, 2), [128] * 4)),
+    *(Level(192, (2, 1), [192] * 3), Level(256, (2, 1), [256])),
+)
 
 
 class VoiceNetwork(nn.Module):
@@ -25,17 +38,17 @@ class VoiceNetwork(nn.Module):
     hear, so it reaches that head alone by a side path.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, levels: Sequence[Level] = SHIPPED) -> None:
         super().__init__()
-        self.spectral = nn.Sequential(
-            *_narrowing(2, 32, (5, 5), (2, 2)),
-            *(*_narrowing(32, 32), *_blocks(32, 1)),
-            *(*_narrowing(32, 64, stride=(2, 2)), *_blocks(64, 3)),
-            *(*_narrowing(64, 128), *_blocks(128, 1)),
-        )
+        self.spectral, inputs, bands = nn.Sequential(), 2, BANDS
+        for maps, stride, inner in levels:
+            self.spectral.extend(_narrowing(inputs, maps, (3, 3) if self.spectral else (5, 5), stride))
+            self.spectral.extend(Residual(maps, width, (3, 3), (3, 3)) for width in inner)
+            inputs, bands = maps, bands // stride[0]
+        self.folded = inputs * bands
         self.side = nn.Sequential(*_narrowing(BANDS, _SIDE, (1, 5), (1, 4)), Residual(_SIDE, _SIDE, (1, 3), (1, 1)))
-        self.rooms = nn.Sequential(Convolution(_FOLDED, _POOLED), nn.ReLU())
-        self.noise = nn.Sequential(Convolution(_FOLDED + _SIDE, _POOLED), nn.ReLU())
+        self.rooms = nn.Sequential(Convolution(self.folded, _POOLED), nn.ReLU())
+        self.noise = nn.Sequential(Convolution(self.folded + _SIDE, _POOLED), nn.ReLU())
         self.pooling = Pooling()
 
     def forward(self, powers: Tensor) -> Tensor:
@@ -45,8 +58,8 @@ class VoiceNetwork(nn.Module):
     def statistics(self, powers: Tensor) -> Tensor:
         """(batch, frames, BANDS) mel powers -> (batch, STATISTICS, 1, 1)."""
         roots = fifth_roots(powers)
-        maps = fold_bands(self.spectral(two_views(roots, long_term_spectrum=False)), _FOLDED)
-        spectrum = self.side(2 * (roots[:, :, None] - 1))
+        maps = _fold_bands(self.spectral(two_views(roots, long_term_spectrum=False)), self.folded)
+        spectrum = self.side(2 * (roots.transpose(1, 2) - 1))
         return self.pooling.forward(torch.cat([self.rooms(maps), self.noise(torch.cat([maps, spectrum], 1))], 1))
 
 
@@ -70,39 +83,20 @@ class Pooling(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         """(batch, HEADS * _POOLED, 1, steps) -> (batch, STATISTICS, 1, 1)."""
         batch = maps.shape[0]
-        weights = self.attention(maps).permute(0, 3, 1, 2).float().softmax(1)  # (batch, steps, rows, 1)
-        values = maps.permute(0, 3, 1, 2).reshape(batch, -1, HEADS * _ROWS, _POOLED // _ROWS).float()
-        mean = (weighted := weights * values).sum(1)
-        deviation = ((weighted * values).sum(1) - mean * mean).clamp(min=1e-4).sqrt()
-        return torch.cat([mean, deviation], 2).reshape(batch, -1, 1, 1)
+        weights = self.attention(maps).float().softmax(3)  # (batch, rows, 1, steps)
+        values = maps.permute(0, 3, 1, 2).reshape(batch, -1, HEADS * _ROWS, _POOLED // _ROWS).transpose(1, 2).float()
+        with torch.autocast(maps.device.type, enabled=False):  # a difference of squares needs all its bits
+            mean, squares = weights @ values, weights @ (values * values)  # ONNX Runtime multiplies faster than it sums
+        return torch.cat([mean, (squares - mean * mean).clamp(min=1e-4).sqrt()], 3).reshape(batch, -1, 1, 1)
 
     def embed(self, statistics: Tensor) -> Tensor:
         return self.embedding.forward(statistics).reshape(-1, HEADS, WIDTH)
 
 
-def _narrowing(inputs: int, outputs: int, kernel: Pair = (3, 3), stride: Pair = (2, 1)) -> list[nn.Module]:
+def _fold_bands(maps: Tensor, channels: int) -> Tensor:
+    """(batch, maps, bands, time) -> (batch, bands * maps, 1, time), in the order that is cheap with channels last."""
+    return maps.permute(0, 3, 2, 1).reshape(maps.shape[0], 1, -1, channels).permute(0, 3, 1, 2)
+
+
+def _narrowing(inputs: int, outputs: int, kernel: Pair, stride: Pair) -> list[nn.Module]:
     return [Convolution(inputs, outputs, kernel, stride), nn.ReLU()]
-
-
-def _blocks(maps: int, count: int) -> list[nn.Module]:
-    return [Residual(maps, maps, (3, 3), (3, 3)) for _ in range(count)]
-
-
-class MarginSoftmax(nn.Module):
-    """Additive-margin softmax (Wang et al., 2018) over (HEADS, classes, WIDTH) `centres`."""
-
-    def __init__(self, centres: Tensor) -> None:
-        super().__init__()
-        self.centres = nn.ParameterList(_CENTRE_LENGTH * functional.normalize(each) for each in centres)
-
-    def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:
-        """`labels` is (batch, HEADS). A head learns nothing from an example that is `UNLABELLED` for it."""
-        losses = map(_margin_loss, embeddings.unbind(1), self.centres, labels.unbind(1), strict=True)
-        return torch.stack(list(losses)).mean()
-
-
-def _margin_loss(embeddings: Tensor, centres: Tensor, labels: Tensor) -> Tensor:
-    known = (labels != UNLABELLED).nonzero()[:, 0]
-    cosines = (functional.normalize(embeddings[known].float()) @ functional.normalize(centres).T).float()
-    logits = SCALE * cosines.scatter_add(1, labels[known, None], cosines.new_full((len(known), 1), -MARGIN))
-    return functional.cross_entropy(logits, labels[known], reduction="sum") / len(labels)

@@ -17,8 +17,8 @@ from recipes.networks.surroundings import Surroundings
 
 SPEEDS = (0.84, 0.92, 1.0, 1.09, 1.19)  # each makes a new speaker of an old one
 UNLABELLED = -1
-_BATCH_AT_ONE_SECOND = 120
-_RENEW_EVERY = 500  # steps
+BATCH = 120  # of one-second cuts; other lengths take about as long
+_RENEW_EVERY = 60_000  # such cuts
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,13 @@ CURRICULUM = (ROOMS, Lesson(16_384, 0.45, lowest_snr_db=-7), ROOMS, Lesson(8192,
 
 
 class VoiceExamples:
-    """`examples[step]` is that step's batch: mel powers (rows, frames, bands) and a class number for each head."""
+    """`examples[step]` is that step's batch: mel powers (rows, frames, bands) and a class number for each head.
 
-    def __init__(self, sessions: Sequence[Session], data: Data, seed: int) -> None:
-        self.sessions, self.data, self.seed = sessions, data, seed
+    So many `workers` take the steps in turn, each with surroundings of its own.
+    """
+
+    def __init__(self, sessions: Sequence[Session], data: Data, seed: int, rows: int = BATCH, workers: int = 1) -> None:
+        self.sessions, self.data, self.seed, self._rows, self._workers = sessions, data, seed, rows, workers
         speakers = np.array([session.speaker for session in sessions])
         self.classes = (speakers.max() + 1) * len(SPEEDS)
         # Between equal shares, which repeat the briefest voices, and shares by length, which hide them. Speakers
@@ -49,18 +52,19 @@ class VoiceExamples:
         totals, counts = np.bincount(speakers, lengths)[speakers], np.bincount(speakers)[speakers]
         shares = totals**0.7 * np.minimum(counts, 3) ** 0.5 * lengths / totals
         self._shares = shares / shares.sum()
-        self._era, self._surroundings = -1, self._renewed(0)
+        self._surroundings = self._renewed((0, 0))
 
-    def _renewed(self, era: int) -> Surroundings:
+    def _renewed(self, era: tuple[int, int]) -> Surroundings:
         self._era, voices = era, [session.speech for session in self.sessions]
         lengths = [lesson.length for lesson in CURRICULUM]
-        return Surroundings(np.random.default_rng([self.seed, era, 1]), self.data, voices, lengths)
+        return Surroundings(np.random.default_rng([self.seed, *era, 1]), self.data, voices, lengths)
 
     def __getitem__(self, step: int) -> tuple[Array, Array]:
-        if step // _RENEW_EVERY != self._era:
-            self._surroundings = self._renewed(step // _RENEW_EVERY)
+        turn, worker = divmod(step, self._workers)
+        if (era := (turn * self._rows // _RENEW_EVERY, worker)) != self._era:
+            self._surroundings = self._renewed(era)
         rng, lesson = np.random.default_rng([self.seed, step]), CURRICULUM[step % len(CURRICULUM)]
-        rows = int(_BATCH_AT_ONE_SECOND * (16_384 / lesson.length) ** 0.7) // 8 * 8
+        rows = int(self._rows * (16_384 / lesson.length) ** 0.7) // 8 * 8
         sessions = [self.sessions[at] for at in rng.choice(len(self.sessions), rows, p=self._shares)]
         return self.batch(sessions, rng.integers(len(SPEEDS), size=rows), lesson, rng)
 

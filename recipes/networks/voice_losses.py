@@ -1,0 +1,45 @@
+"""What a voice network learns from: who speaks, and how alike its teachers find the clips of a batch."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from earmark.plugins.features.voice import WIDTH
+from recipes.networks.voice_examples import UNLABELLED
+
+MARGIN = 0.2
+SCALE = 30
+_CENTRE_LENGTH = 2.0  # at which one example moves a centre by about a sixth
+_TEACHERS_WEIGHT = 1000  # a squared error in cosines is that much smaller than the labels' loss
+
+
+class VoiceLoss(nn.Module):
+    """Additive-margin softmax (Wang et al., 2018) over (HEADS, classes, WIDTH) `centres`, and distillation."""
+
+    def __init__(self, centres: Tensor, teachers: Sequence[nn.Module] = ()) -> None:
+        super().__init__()
+        self.centres = nn.ParameterList(_CENTRE_LENGTH * functional.normalize(each) for each in centres)
+        self.teachers = nn.ModuleList(teachers).eval().requires_grad_(False)
+
+    def forward(self, embeddings: Tensor, labels: Tensor, powers: Tensor) -> Tensor:
+        """`labels` is (batch, HEADS). A head learns no speaker from an example that is `UNLABELLED` for it."""
+        losses = map(_margin_loss, embeddings.unbind(1), self.centres, labels.unbind(1), strict=True)
+        loss = torch.stack(list(losses)).mean()
+        if self.teachers:
+            taught = torch.stack([_likeness(teacher(powers)) for teacher in self.teachers]).mean(0)
+            loss = loss + _TEACHERS_WEIGHT * functional.mse_loss(_likeness(embeddings), taught)
+        return loss
+
+
+def _margin_loss(embeddings: Tensor, centres: Tensor, labels: Tensor) -> Tensor:
+    cosines = (functional.normalize(embeddings.float()) @ functional.normalize(centres).T).float()
+    logits = SCALE * cosines.scatter_add(1, labels.clamp(min=0)[:, None], cosines.new_full((len(labels), 1), -MARGIN))
+    return functional.cross_entropy(logits, labels, ignore_index=UNLABELLED, reduction="sum") / len(labels)
+
+
+def _likeness(embeddings: Tensor) -> Tensor:
+    """(HEADS, batch, batch) dot products. Unlike embeddings, those of two networks compare (Tung and Mori, 2019)."""
+    by_head = embeddings.transpose(0, 1)
+    return (by_head @ by_head.mT).float() / WIDTH
