@@ -5,6 +5,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+FORCE_OPTION = "--force (force=True)"
+"""How a remedy names the way to overrule a refusal. The service puts its own term in its place."""
+
 
 class EarmarkError(Exception):
     """The root of earmark's errors. The message names the input, the cause and the remedy."""
@@ -19,7 +22,7 @@ class ConfigError(EarmarkError):
 
 
 class ArgumentError(ConfigError):
-    """An argument has a value that it cannot take."""
+    """An option, such as `jobs` or `stranger_rate`, has a value that it cannot take."""
 
 
 class RuleError(ConfigError):

@@ -14,7 +14,7 @@ from earmark.diarisation.channels import by_channel
 from earmark.diarisation.excerpts import blocks_under, excerpts
 from earmark.diarisation.overlaps import Overlap, dominant_speakers, overlaps
 from earmark.diarisation.turns import Turn, clearest_spans
-from earmark.errors import DiarisationError
+from earmark.errors import FORCE_OPTION, DiarisationError
 from earmark.fitting.pairs import pair_scorer
 from earmark.gallery.screening import MOST_PIECES, PIECE_SECONDS
 from earmark.gallery.voiceprints import pieces
@@ -49,7 +49,7 @@ def speech_by_speaker(
     if not force and _sound_alike(speech.values()):
         raise DiarisationError(
             f"{turns[0].origin}: the turns do not fit {name}, since their speakers sound alike in it; check that they "
-            "belong to this recording and keep its times, or vouch for them with --force (force=True)"
+            f"belong to this recording and keep its times, or vouch for them with {FORCE_OPTION}"
         )
     return speech
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from earmark.audio.entrance import Audio
 from earmark.audio.manifest import gender_word
-from earmark.errors import EnrolmentError, GalleryError, choices
+from earmark.errors import FORCE_OPTION, EnrolmentError, GalleryError, choices
 from earmark.gallery.addition import Addition
 from earmark.gallery.database import Kind
 from earmark.gallery.resident import Resident
@@ -16,7 +16,6 @@ from earmark.limits import MINIMUM_SECONDS, RECOMMENDED_SECONDS
 from earmark.names import clean_name
 
 CORRECTION_SECONDS = 10  # of speech, at most; a longer recording is an enrolment in its own right
-FORCE_OPTION = "--force (force=True)"
 _FORCE = f"if it is this person alone, enrol it with {FORCE_OPTION}"
 
 

@@ -8,8 +8,7 @@ from earmark import limits
 from earmark.arrays import Array
 from earmark.audio.encoded import AudioFile
 from earmark.audio.flac import to_flac
-from earmark.errors import EarmarkError, GalleryError, NotEnrolledError, collected_warnings
-from earmark.gallery.enrolment import FORCE_OPTION
+from earmark.errors import FORCE_OPTION, EarmarkError, GalleryError, NotEnrolledError, collected_warnings
 from earmark.gallery.gallery import Gallery
 from earmark.result import Reason, Result
 from earmark.scoring.explanation import Explainer

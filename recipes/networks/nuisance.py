@@ -44,7 +44,8 @@ class WithNuisance(nn.Module):
         embeddings = self.network.pooling.embed(statistics)
         lengths = embeddings.norm(dim=2, keepdim=True)
         rooms, noise = (embeddings / lengths).flatten(1).split(WIDTH, 1)
-        place = (place := self.place(statistics.flatten(1))) * (math.sqrt(_ONE_PLACE) / place.norm(dim=1, keepdim=True))
+        discriminants = self.place(statistics.flatten(1))
+        place = discriminants * (math.sqrt(_ONE_PLACE) / discriminants.norm(dim=1, keepdim=True))
         length = lengths.sum(1) * (math.sqrt(_USUAL_LENGTHS / WIDTH) / HEADS)
         return torch.cat([rooms, place, length, noise], 1)
 
