@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from conftest import NAMES, recording, speech
 
-from earmark import Classifier, Clip, Gallery, GalleryError
+from earmark import Classifier, Clip, EarmarkWarning, Gallery, GalleryError
 from earmark.audio.places import Place
 from earmark.fitting.corrections import shares
 from earmark.fitting.people import LaterClip
@@ -121,7 +121,7 @@ def test_what_was_learnt_has_no_say_in_what_is_learnt(gallery):
     assert gallery.identify(recording("cori", "probe")) != judged
 
 
-@pytest.mark.filterwarnings("ignore:.*already enrolled")
+@pytest.mark.filterwarnings("ignore:.*moved from")
 @pytest.mark.parametrize("name", ["cori", "john"])
 def test_a_correction_takes_the_place_of_the_same_clip_as_learnt(gallery, name):
     clip = speech("cori", "enrol")[: 4 * RATE]
@@ -129,3 +129,25 @@ def test_a_correction_takes_the_place_of_the_same_clip_as_learnt(gallery, name):
     gallery.enroll(name, clip, RATE, force=True)
     later = {each: [kept.kind for kept in gallery.recordings(each)[1:]] for each in NAMES}
     assert later == {each: [] for each in NAMES} | {name: ["correction"]}
+
+
+def test_the_right_correction_undoes_a_wrong_one_but_no_enrolment(gallery):
+    clip = clips("john")[0]
+    before = scores(gallery, clip)
+    gallery.enroll("cori", clip, RATE, force=True)
+    with pytest.warns(EarmarkWarning, match="moved from 'cori'"):
+        gallery.enroll("john", clip, RATE, force=True)
+    np.testing.assert_allclose(scores(gallery, clip)[:, 0], before[:, 0], atol=1e-6)
+    with pytest.warns(EarmarkWarning, match="already enrolled as 'cori'.* their recording 1"):
+        gallery.enroll("john", recording("cori", "enrol"), force=True)
+    assert [each.id for each in gallery.recordings("cori")] == [1]
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["after", "before"])
+def test_nobody_who_cuts_in_is_learnt(gallery, step):
+    gallery.remove("ljspeech")
+    own, visitor = speech("cori", "enrol")[: 15 * RATE // 4], speech("ljspeech", "probe")[RATE // 2 : 7 * RATE // 4]
+    both = np.concatenate([own, visitor][::step])
+    assert Gallery.open(gallery.path, stranger_rate=0.005).identify(both, RATE).speaker == "cori"
+    assert gallery.learn(both, RATE) is None
+    assert gallery.learn(own, RATE)

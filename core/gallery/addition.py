@@ -52,6 +52,8 @@ class Addition:
     """Later clips that make way."""
     entries: dict[str, Arrays] = field(default_factory=dict)
     """To be cached with the person's models."""
+    overrules: Collection[Kind] = ()
+    """Copies of the takes that other people hold as these kinds are taken from them."""
 
     def commit(self, ensemble: Ensemble) -> list[int]:
         """The ids of the new recordings."""
@@ -110,10 +112,16 @@ class Addition:
         database.forget_models_of(row.id)
         for key, arrays in models.items() if as_found else ():
             database.cache(key, row.id, seal(arrays), shared=False)
-        if self.kind is not Kind.LEARNT:
-            for take in self.takes:
-                _unlearn_copies(database, take, row)
+        for take in self.takes:
+            self._drop_overruled(take, row)
         return added
+
+    def _drop_overruled(self, take: Take, owner: SpeakerRow) -> None:
+        """The same audio under another name was put there in error."""
+        for copy in self.database.copies(take.digest):
+            overruled = copy.kind in self.overrules and copy.speaker_id != owner.id
+            if overruled and (row := self.database.speaker(copy.speaker_id)):
+                drop_recordings(self.database, row, [copy])
 
     def _new_speaker(self) -> SpeakerRow:
         if len(self.database.speaker_ids()) >= limits.SPEAKERS:
@@ -121,10 +129,3 @@ class Addition:
         if self.kind is not Kind.ENROLMENT or sum(take.seconds for take in self.takes) < limits.MINIMUM_SECONDS:
             raise EnrolmentError(f"{self.name} was removed meanwhile; enrol them again with 15 to 30 s of speech")
         return SpeakerRow(self.database.add_speaker(self.name), self.name, None)
-
-
-def _unlearn_copies(database: Database, take: Take, owner: SpeakerRow) -> None:
-    """A clip that somebody now vouches for was learnt in error, if it was learnt as another person."""
-    for copy in database.copies(take.digest):
-        if copy.kind is Kind.LEARNT and copy.speaker_id != owner.id and (row := database.speaker(copy.speaker_id)):
-            drop_recordings(database, row, [copy])

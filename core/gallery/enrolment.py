@@ -74,7 +74,8 @@ def enroll(
     if total < MINIMUM_SECONDS or not (takes or ((repeated or gender) and not refused)):
         raise EnrolmentError(_shortfall(name, added, notes, new=not row, given=bool(recordings), refused=bool(refused)))
     notes[: len(refused)] = [f"{note}; {_FORCE}" for note in notes[: len(refused)]]
-    notes += vetting.doubts(takes, vouched=force)
+    overrules = (Kind.LEARNT, Kind.CORRECTION) if force else (Kind.LEARNT,)
+    notes += vetting.copies(takes, overrules) + vetting.doubts(takes, vouched=force)
 
     short = bool(takes) and all(take.seconds <= CORRECTION_SECONDS for take in takes)
     kind = (
@@ -82,7 +83,7 @@ def enroll(
     )
     now_vouched = [each for each in earlier if each.digest in {take.digest for take in takes}]
     entries = {vetting.key: voice.to_arrays()} if (voice := vetting.voiceprint(takes)) else {}
-    addition = Addition(database, name, row, earlier, takes, kind, gender, ignored, now_vouched, entries)
+    addition = Addition(database, name, row, earlier, takes, kind, gender, ignored, now_vouched, entries, overrules)
     ids = addition.commit(ensemble)
     left_out = tuple(take.label for take in refused)
     return Enrolment(name, added, total, tuple(notes), tuple(ids), left_out, kind is Kind.CORRECTION)

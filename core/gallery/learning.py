@@ -1,7 +1,11 @@
 """Learning from answers that are beyond doubt."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
+from earmark.audio.clip import Clip
 from earmark.audio.encoded import name_of
 from earmark.audio.entrance import Audio, blocks, describe
 from earmark.errors import GalleryError
@@ -11,10 +15,15 @@ from earmark.gallery.editing import MOST_LEARNT
 from earmark.gallery.resident import Resident
 from earmark.gallery.takes import Take
 from earmark.scoring.decision import confidence_threshold
+from earmark.scoring.identifier import Identifier
+from earmark.scoring.voice_activity import Speech
 
 _STRANGER_RATE = 0.005  # any stricter, and little is learnt in a real room
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 1.0, 5.0
 _LEAST_SNR_DB = 10  # a noisier clip would teach the noise, or the television
+# On the calibration speakers, nine in ten clips of one voice reach this log-likelihood ratio in every piece, and
+# under one in ten with a second voice.
+_PIECE_SECONDS, _LEAST_LOG_RATIO = 1.0, 1.0
 
 
 def learn(resident: Resident, audio: Audio, sample_rate: float | None, source: str | None) -> Recording | None:
@@ -32,9 +41,17 @@ def learn(resident: Resident, audio: Audio, sample_rate: float | None, source: s
     sure = result.confidence > confidence_threshold(_STRANGER_RATE, len(judge.names))
     if not (result.speaker and sure and result.conditions.snr_db >= _LEAST_SNR_DB):
         return None
-    if (row := database.find(result.speaker)) is None:
+    if not _throughout(judge, take.speech[0], result.speaker) or (row := database.find(result.speaker)) is None:
         return None
     earlier = database.recordings(row.id)
     oldest = [each for each in earlier if each.kind is Kind.LEARNT][: 1 - MOST_LEARNT]
     ids = Addition(database, row.name, row, earlier, [take], Kind.LEARNT, dropped=oldest).commit(resident.ensemble())
     return next((each for each in database.recordings(row.id) if each.id in ids), None)
+
+
+def _throughout(judge: Identifier, speech: Speech, name: str) -> bool:
+    """Whether every piece is this person's. A clip is named for whoever says most, and would teach a visitor too."""
+    count, speaker = math.ceil(speech.clip.seconds / _PIECE_SECONDS), judge.names.index(name)
+    cuts = map(Clip, np.array_split(speech.clip.samples, count))
+    pieces = (replace(speech, clip=cut, seconds=speech.seconds / count) for cut in cuts)
+    return all(judge.weigh(judge.score(piece)).log_ratios[speaker] > _LEAST_LOG_RATIO for piece in pieces)

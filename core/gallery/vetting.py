@@ -1,6 +1,6 @@
 """Which of the recordings offered under a name are let in, given the voices that the gallery knows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -90,16 +90,19 @@ class Vetting:
     def _twin(self, voice: Voiceprint) -> str | None:
         return screening.twin(self._scorer, voice, self._others)
 
+    def copies(self, takes: Sequence[Take], overruled: Collection[Kind]) -> list[str]:
+        """A note on each that someone else holds. Those of the `overruled` kinds are about to be taken from them."""
+        notes = []
+        for take in takes:
+            for copy in self._database.copies(take.digest):
+                if (row := self._database.speaker(copy.speaker_id)) and row.name != self._name:
+                    stays = f"already enrolled as {row.name!r}; if it is not theirs, remove their recording {copy.id}"
+                    notes.append(f"{take.label}: {f'moved from {row.name!r}' if copy.kind in overruled else stays}")
+        return notes
+
     def doubts(self, takes: Sequence[Take], *, vouched: bool) -> list[str]:
-        """About recordings that are let in."""
-        copies = [
-            (take, self._database.speaker(each.speaker_id))
-            for take in takes
-            for each in self._database.copies(take.digest)
-        ]
-        doubts = [
-            f"{take.label}: already enrolled as {row.name!r}" for take, row in copies if row and row.name != self._name
-        ]
+        """About the voices in recordings that are let in."""
+        doubts = []
         for take in [] if vouched else takes[:_MOST_RECORDINGS]:
             rest = self._known or self.voiceprint([other for other in takes if other is not take])
             if self._split(take).may_be_two_voices:
@@ -108,7 +111,8 @@ class Vetting:
                 doubts.append(
                     f"{take.label} is not much like {self._name}'s other speech; if it is someone else, remove it"
                 )
-        if self._row is None and not copies and (voice := self.voiceprint(takes)) and (twin := self._twin(voice)):
+        unheard = self._row is None and not any(self._database.copies(take.digest) for take in takes)
+        if unheard and (voice := self.voiceprint(takes)) and (twin := self._twin(voice)):
             doubts.append(
                 f"{self._name} sounds like {twin!r}, who is already enrolled; if they are one person, merge them"
             )
