@@ -2,12 +2,15 @@
 
 import csv
 import shutil
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
 import soundfile
 from conftest import speech
 
+from earmark import EarmarkWarning
 from earmark.diarisation import DiarisationError, Turn, format_rttm, read_rttm
 from earmark.diarisation.archive import label_folder
 from earmark.diarisation.archive.entries import entries_of
@@ -156,3 +159,55 @@ def test_a_downloads_metadata_is_no_transcript(tmp_path):
     for name in ("talk.wav", "talk.info.json", "talk.pt-BR.vtt", "talk.wav.json"):
         (tmp_path / name).touch()
     assert [file.name for file in entries_of(tmp_path)[0].transcripts] == ["talk.pt-BR.vtt", "talk.wav.json"]
+
+
+def test_a_table_that_is_not_as_earmark_left_it_is_kept(team, folder, out, run):
+    out.mkdir()
+    (table := out / "who-spoke.csv").write_text("mine")
+    assert "who-spoke.csv: kept" in run("label", team.path, folder, "--out", out)[2]
+    assert table.read_text() == "mine"
+    table.unlink()
+    label_folder(team, folder, out)
+    table.write_bytes(annotated := table.read_bytes() + b"guest-1 is Sam")
+    (folder / "friday.flac").unlink()
+    assert "who-spoke.csv: kept" in run("label", team.path, folder, "--out", out)[2]
+    assert table.read_bytes() == annotated
+
+
+def test_a_ledger_without_the_tables_digest_knows_its_table_by_the_records(team, folder, out):
+    label_folder(team, folder, out)
+    with closing(sqlite3.connect(out / ".earmark-archive")) as ledger:
+        ledger.execute("DROP TABLE talk_table")
+    record(folder / "sunday.wav", ("cori", 1))
+    label_folder(team, folder, out)
+    assert "sunday.wav" in (out / "who-spoke.csv").read_text("utf-8")
+
+
+def test_a_recording_reached_from_two_folders_is_counted_once(team, folder, out):
+    for top in (folder, folder / "2026", folder):
+        label_folder(team, top, out)
+    with (out / "who-spoke.csv").open(encoding="utf-8-sig") as table:
+        assert {row["recording"] for row in csv.DictReader(table)} == {"2026/monday.wav", "friday.flac"}
+
+
+def test_zooms_transcripts_are_found_and_stray_ones_are_reported(folder):
+    for name in ("friday.transcript.vtt", "friday_notes.srt"):
+        (folder / name).write_text(SRT)
+    with pytest.warns(EarmarkWarning, match="friday_notes.srt: no recording"):
+        found = [file.name for entry in entries_of(folder) for file in entry.transcripts]
+    assert found == ["friday.en.srt", "friday.transcript.vtt"]
+
+
+def test_another_recordings_turns_bring_a_warning(team, folder, run):
+    record(folder / "saturday.flac", ("cori", 0), ("john", 1))
+    command = "label", team.path, folder / "saturday.flac", "--rttm"
+    assert "is it the right file?" in run(*command, folder / "friday.flac.rttm")[2]
+    assert "warning" not in run(*command, folder / "2026/monday.wav.rttm")[2]
+
+
+def test_a_diarisers_numbers_are_enrolled_only_by_force(team, folder, run):
+    command = "enroll", team.path, "--rttm", folder / "friday.flac.rttm", folder / "friday.flac"
+    assert "SPEAKER_0: that is nobody's name" in run(*command)[2]
+    assert team.speakers == ["cori"]
+    run(*command, "--force")
+    assert team.speakers == ["cori", "SPEAKER_0", "SPEAKER_1"]

@@ -136,13 +136,44 @@ def test_whispers_json_keeps_its_layout(named, save):
     ("key", "first", "second"),
     [
         ("transcription", {"offsets": {"from": 0, "to": 1900}}, {"offsets": {"from": 2100, "to": 4000}}),
-        ("chunks", {"timestamp": [0.0, 1.9]}, {"timestamp": [1.0, None]}),
+        ("chunks", {"timestamp": [0.0, 1.9]}, {"timestamp": [1.0, None], "text": "And so on. " * 6}),
     ],
     ids=["whisper.cpp", "Transformers"],
 )
 def test_the_json_of_other_whispers_is_named(named, key, first, second):
     found = json.loads(named(json.dumps({key: [first, second]})))
     assert found == {key: [first | {"speaker": "Ann"}, second | {"speaker": "Zoë Li"}]}
+
+
+def test_a_last_chunk_without_an_end_lasts_only_as_long_as_its_words(tmp_path):
+    (path := tmp_path / "talk.json").write_text('{"chunks": [{"timestamp": [24.5, null], "text": " See you then."}]}')
+    [passage] = read_transcript(path).passages
+    assert 24.5 < passage.end < 26
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "1\n00:00:00,100 --> 00:00:01,900\n[%s]: Hello.\n",
+        "WEBVTT\n\n00:00.100 --> 00:01.900\n<v %s>Hello.</v>\n",
+        "WEBVTT\n\n00:00.100 --> 00:01.900\n[%s]: Hello.\n",
+        "WEBVTT\n\n00:00.100 --> 00:01.900\n<v %s>Hello, <00:01.000>you.</v>\n",
+        '[{"start": 0, "end": 1, "speaker": "%s"}]',
+    ],
+)
+def test_a_name_in_the_transcript_yields_to_a_name_but_not_to_a_number(named, form):
+    for own, found, written in [
+        ("Peter Jones", "guest-1", "Peter Jones"),
+        ("Peter Jones", "SPEAKER_01-2", "Peter Jones"),
+        ("Peter Jones", "Ann", "Ann"),
+        ("SPEAKER_00", "guest-1", "guest-1"),
+    ]:
+        assert named(form % own, [Turn(0, 2, found)]) == form % written
+
+
+def test_a_guests_words_take_the_name_that_their_segment_has(named):
+    segments = [{"start": 0, "end": 1, "speaker": "Peter", "words": [{"word": "Hi", "start": 0, "end": 1}]}]
+    assert json.loads(named(json.dumps(segments), [Turn(0, 2, "guest-1")]))[0]["words"][0]["speaker"] == "Peter"
 
 
 def test_words_that_all_lack_times_follow_their_segment(named):

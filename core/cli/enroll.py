@@ -139,8 +139,8 @@ def _enroll_turns(
 ) -> None:
     """Someone who says too little is skipped: that is usual in a meeting, and a failure only if all do."""
     from earmark.diarisation import speech_by_speaker
-    from earmark.diarisation.labelling import is_guest
     from earmark.diarisation.rttm import turns_for
+    from earmark.diarisation.turns import is_placeholder
 
     turns = turns_for(audio, rttm, recording)[1]
     for turn in turns:
@@ -152,14 +152,14 @@ def _enroll_turns(
     with enrolling(gallery, config) as opened:
         for name, samples in progress(people, "Enrolling"):
             try:
-                if is_guest(name):
-                    raise EnrolmentError(f"{name}: that is nobody's name; put theirs in {rttm}")
+                if is_placeholder(name) and not force:
+                    raise EnrolmentError(f"{name}: that is nobody's name; put theirs in {rttm}, or pass --force")
                 _enroll(opened, Offer(name, [samples], source=str(audio)), force)
                 enrolled = True
             except EnrolmentError as error:
                 say(f"skipped {error}")
     if not enrolled:
-        raise DiarisationError(f"{rttm}: nobody was enrolled; give turns in which someone speaks alone for 3 s or more")
+        raise DiarisationError(f"{rttm}: nobody was enrolled; give turns in which a named person speaks alone for 3 s")
 
 
 def _recorded(gallery: Gallery, device: str | None, wanted: float) -> Array:

@@ -22,7 +22,8 @@ def turns_of(diarisation: Diarisation) -> list[Turn]:
     if isinstance(diarisation, list | tuple) and all(isinstance(turn, Turn) for turn in diarisation):
         return list(diarisation)
     raise DiarisationError(
-        f"{type(diarisation).__name__} is not a diarisation; give pyannote's output, or read_rttm(path)[recording]"
+        f"{type(diarisation).__name__} is not a diarisation; give pyannote's output, or a list of turns such as "
+        "naming.turns or read_rttm(path)[recording]"
     )
 
 

@@ -17,7 +17,8 @@ import numpy as np
 from earmark import limits
 from earmark.diarisation.turns import Turn
 from earmark.documents import read_text
-from earmark.errors import DiarisationError, choices
+from earmark.errors import DiarisationError, choices, warn
+from earmark.names import name_key
 
 _LAYOUT = "SPEAKER recording 1 start duration <NA> <NA> speaker <NA> <NA>"
 _OTHER_TYPES = {
@@ -74,6 +75,7 @@ def turns_for(audio: Path, rttm: Path, recording: str | None = None) -> tuple[st
     if not recordings:
         return recording or audio.stem, []
     if recording is None and len(recordings) == 1:
+        _warn_of_another(audio, rttm, next(iter(recordings)))
         return recordings.popitem()
     for wanted in [audio.stem, audio.name] if recording is None else [recording]:
         if (key := unicodedata.normalize("NFC", wanted)) in recordings:
@@ -83,6 +85,13 @@ def turns_for(audio: Path, rttm: Path, recording: str | None = None) -> tuple[st
         raise DiarisationError(f"{rttm}: it has no recording {recording!r}; {remedy}")
     second = list(recordings.values())[1][0]
     raise DiarisationError(f"{second.origin}: a second recording begins, and none is called {audio.stem!r}; {remedy}")
+
+
+def _warn_of_another(audio: Path, rttm: Path, recording: str) -> None:
+    """Many diarisers write one id for every file, so only the name of a neighbouring recording is a sign."""
+    other = audio.parent / (recording + audio.suffix)
+    if name_key(recording) != name_key(audio.stem) and other.is_file():
+        warn(f"{rttm}: its turns are those of {other}, and not of {audio}; is it the right file?")
 
 
 def format_rttm(turns: Iterable[Turn], recording: str) -> str:

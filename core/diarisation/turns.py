@@ -1,5 +1,6 @@
 """Speaker turns, and who talks alone or over whom."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from earmark.errors import DiarisationError
 
 _LATEST_SECONDS = 2 * 3600 * limits.HOURS
 _ROUNDING_SECONDS = 0.15  # turns that merely touch can overlap by a tenth of a second once their times are rounded
+_PLACEHOLDER = re.compile(r"(guest-|speaker[ _]?)\d+(-\d+)*\??", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,11 @@ class Span(NamedTuple):
     start: float
     end: float
     owner: Hashable
+
+
+def is_placeholder(label: str) -> bool:
+    """Whether it only numbers a voice, as guest-1 and SPEAKER_00 do."""
+    return _PLACEHOLDER.fullmatch(label) is not None
 
 
 def stretches(turns: Sequence[Turn]) -> Iterator[tuple[float, float, list[int]]]:

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from earmark.audio.manifest import audio_files
 from earmark.diarisation.transcripts import SUFFIXES
+from earmark.errors import warn
 
 _RTTM = ".rttm"
-_LANGUAGE = re.compile(r"\.[A-Za-z]{2,3}([-_]\w+)*")  # as in .en or .pt-BR, and not the .info of a download
+# As in .en, .pt-BR or Zoom's .transcript, and not the .info of a download.
+_VARIANT = re.compile(r"\.([a-z]{2,3}([-_]\w+)*|transcript)", re.IGNORECASE)
 
 
 @dataclass
@@ -47,9 +49,11 @@ def entries_of(folder: Path) -> list[Entry]:
         if suffix == _RTTM and _key(stem) in owners:
             owners[_key(stem)].rttm = file
         elif suffix in SUFFIXES:
-            plain = stem.with_suffix("") if _LANGUAGE.fullmatch(stem.suffix) else stem
+            plain = stem.with_suffix("") if _VARIANT.fullmatch(stem.suffix) else stem
             if owner := owners.get(_key(stem)) or owners.get(_key(plain)):
                 owner.transcripts.append(file)
+            elif suffix != ".json":  # which is often no transcript
+                warn(f"{file}: no recording beside it has that name, so it is left out; name the two alike")
     return entries
 
 

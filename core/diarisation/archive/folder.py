@@ -12,19 +12,16 @@ from earmark.diarisation.archive.entries import Entry, entries_of
 from earmark.diarisation.archive.guests import Guests
 from earmark.diarisation.archive.ledger import open_ledger
 from earmark.diarisation.archive.output import Outcome, OutputFolder
-from earmark.diarisation.archive.talk_time import as_csv
 from earmark.diarisation.labelling import DEFAULT_DIARISER, diariser_of, label_recording
 from earmark.diarisation.naming import Naming, name_speakers
 from earmark.diarisation.rttm import turns_for
 from earmark.diarisation.turns import Turn
-from earmark.documents import StrPath, write_file
+from earmark.documents import StrPath
 from earmark.errors import AudioError, DiarisationError
 from earmark.fitting.pairs import pair_scorer
 from earmark.gallery.gallery import Gallery
 from earmark.plugin.diariser import Diariser
 from earmark.progress import Progress, silent
-
-TABLE_NAME = "who-spoke.csv"
 
 
 @dataclass(frozen=True)
@@ -95,6 +92,5 @@ def label_folder(
             )
             outcomes[entry.name] = outcome
             report(outcome)
-        present = {name: record.talk for name, record in ledger.records.items() if Path(record.audio).exists()}
-        write_file(out / TABLE_NAME, as_csv(present))
+        output.put_table(outcomes.keys())
     return list(filter(None, outcomes.values()))

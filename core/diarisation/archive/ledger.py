@@ -51,6 +51,15 @@ class Ledger:
         self._connection.execute("REPLACE INTO recordings VALUES (?, ?)", (os.fsencode(name), text))
         self.records[name] = record
 
+    @property
+    def table_digest(self) -> str | None:
+        """Of the table of who spoke, as it was last written."""
+        return self._connection.execute("SELECT max(digest) FROM talk_table").fetchone()[0]
+
+    @table_digest.setter
+    def table_digest(self, digest: str) -> None:
+        self._connection.execute("REPLACE INTO talk_table (rowid, digest) VALUES (1, ?)", (digest,))
+
 
 @contextmanager
 def open_ledger(folder: Path) -> Iterator[Ledger]:
@@ -65,7 +74,8 @@ def open_ledger(folder: Path) -> Iterator[Ledger]:
         with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as connection:
             connection.executescript(
                 "PRAGMA locking_mode = EXCLUSIVE; PRAGMA secure_delete = ON; PRAGMA journal_mode = TRUNCATE;"
-                "BEGIN EXCLUSIVE; CREATE TABLE IF NOT EXISTS recordings (name BLOB PRIMARY KEY, record TEXT); COMMIT"
+                "BEGIN EXCLUSIVE; CREATE TABLE IF NOT EXISTS recordings (name BLOB PRIMARY KEY, record TEXT);"
+                "CREATE TABLE IF NOT EXISTS talk_table (digest TEXT); COMMIT"
             )
             if connection.execute("PRAGMA user_version").fetchone()[0] > _FORMAT:
                 raise DiarisationError(f"{path}: written by a newer earmark; upgrade, or choose another folder")

@@ -1,6 +1,7 @@
 """The output folder of an archive: what is up to date in it, and what may be written."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,14 +9,16 @@ from earmark.arrays import digest
 from earmark.diarisation.archive.entries import Entry
 from earmark.diarisation.archive.guests import Guests
 from earmark.diarisation.archive.ledger import Ledger, Record
-from earmark.diarisation.archive.talk_time import TalkTime, talk_times
+from earmark.diarisation.archive.talk_time import TalkTime, as_csv, talk_times
 from earmark.diarisation.excerpts import check_fit
 from earmark.diarisation.naming import Naming
 from earmark.diarisation.rttm import format_rttm
 from earmark.diarisation.transcripts import read_transcript
 from earmark.diarisation.turns import Turn
 from earmark.documents import write_file
-from earmark.errors import DiarisationError
+from earmark.errors import DiarisationError, warn
+
+_TABLE_NAME = "who-spoke.csv"
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,10 @@ class OutputFolder:
     basis: str
     """A digest of what the results of every recording depend on."""
     guests: Guests
+
+    def __post_init__(self) -> None:
+        if self.ledger.table_digest is None:  # then a table is earmark's only if the records give just that one
+            self.ledger.table_digest = _digest_of(self._table(()))
 
     def earlier(self, entry: Entry) -> Outcome | None:
         """The outcome, if the recording need not or must not be labelled."""
@@ -82,13 +89,29 @@ class OutputFolder:
         self.guests.add(record)
         return Outcome(entry.audio, record.talk, errors)
 
+    def put_table(self, latest: Collection[str]) -> None:
+        """Who spoke in each recording that still exists. One that has had several names goes by the `latest`."""
+        errors = list[str]()
+        self.ledger.table_digest = self._write(_TABLE_NAME, self._table(latest), self.ledger.table_digest, errors)
+        for error in errors:
+            warn(error)
+
+    def _table(self, latest: Collection[str]) -> bytes:
+        records = self.ledger.records
+        names = {records[name].audio: name for name in sorted(records, key=latest.__contains__)}
+        return as_csv({name: records[name].talk for audio, name in names.items() if Path(audio).exists()})
+
     def _write(self, name: str, content: bytes, earlier: str | None, errors: list[str]) -> str:
         """Gives the digest of what earmark last wrote there. A file that someone has edited is never replaced."""
-        path, new = self.out / name, hashlib.sha256(content).hexdigest()
-        if path.exists() and not (path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() in (earlier, new)):
+        path, new = self.out / name, _digest_of(content)
+        if path.exists() and not (path.is_file() and _digest_of(path.read_bytes()) in (earlier, new)):
             if new != earlier:
                 errors.append(f"{path}: kept, since it is not as earmark left it; move it away to get the new names")
             return earlier or ""
         write_file(draft := path.with_name(".draft"), content)  # so that a stop leaves no half of a file
         draft.replace(path)
         return new
+
+
+def _digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -4,7 +4,7 @@ import html
 import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 from earmark.diarisation.transcripts.transcript import Transcript
@@ -16,8 +16,8 @@ _TIMING = re.compile(rf"[\ufeff\s]*({_CLOCK})\s*-->\s*({_CLOCK})(?!\S)")
 _MEANT_AS_TIMING = re.compile(r"[\ufeff\s]*-?\d+:\d+[\d:.,]*\s*(-->|[-\u2013\u2014]+\s?>|\u2192)")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 # After any placement, such as {\an8}: anything in WhisperX's form, or a diariser's numbered label in another.
-_LABEL = re.compile(r"(?i)^((?:\{\\[^{}]*\})*)(\[[^\[\]\r\n]+\]: ?|\[speaker[ _]?\d+\] ?|speaker[ _]?\d+: ?)?")
-_VOICE = re.compile(r"<v((?:\.[^\s.<>]+)*)(?:\s[^<>]*)?>")
+_LABEL = re.compile(r"(?i)^((?:\{\\[^{}]*\})*)(\[([^\[\]\r\n]+)\]: ?|\[speaker[ _]?\d+\] ?|speaker[ _]?\d+: ?)?")
+_VOICE = re.compile(r"<v((?:\.[^\s.<>]+)*)(?:\s([^<>]*))?>")
 _WORD_TIME = re.compile(rf"<({_CLOCK})>")
 _TAG = re.compile(r"<[^<>]*>")
 # SRT has no escapes, so what players take for markup becomes its full-width twin.
@@ -39,7 +39,7 @@ class _Subtitles(Transcript):
 
     def _parts(self, text: str, times: Turn) -> list[Turn]:
         """The passages of one cue."""
-        return [times]
+        return [replace(times, speaker=(label := _LABEL.match(text)) and label[3])]
 
     @abstractmethod
     def _named(self, text: str, speakers: Sequence[str | None]) -> str:
@@ -73,7 +73,11 @@ class WebVTT(_Subtitles):
 
     def _parts(self, text: str, times: Turn) -> list[Turn]:
         inner = sorted(min(max(_seconds(time), times.start), times.end) for time in _WORD_TIME.findall(text))
-        return [Turn(*edges, None, origin=times.origin) for edges in pairwise([times.start, *inner, times.end])]
+        edges, speaker, parts = pairwise([times.start, *inner, times.end]), super()._parts(text, times)[0].speaker, []
+        for (start, end), words in zip(edges, _WORD_TIME.split(text)[::2], strict=True):
+            speaker = next((name.strip() for _, name in _VOICE.findall(words)), None) or speaker
+            parts.append(Turn(start, end, html.unescape(str(speaker)) if speaker else None, origin=times.origin))
+        return parts
 
     def _named(self, text: str, speakers: Sequence[str | None]) -> str:
         names = [speaker and html.escape(_in_one_line(speaker), quote=False) for speaker in speakers]

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from earmark.arrays import Array
-from earmark.diarisation.turns import Turn
+from earmark.diarisation.annotations import Diarisation, turns_of
+from earmark.diarisation.turns import Turn, is_placeholder
 
 _REACH_SECONDS = 1.0  # a recogniser and a diariser seldom disagree on a time by more
 _CONTEXT_WEIGHT = 1e-3
@@ -17,15 +18,22 @@ class Transcript(ABC):
     """A file's text, with the times of its cues, segments and words."""
 
     passages: list[Turn]
-    """Every stretch of text that has times, with no speaker yet."""
+    """Every stretch of text that has times, with the speaker that the file gives it, or None."""
 
-    def with_speakers(self, turns: Sequence[Turn]) -> str:
+    def with_speakers(self, turns: Diarisation) -> str:
         """The file's text, in which each passage has the speaker who talks most during it."""
-        return self._written(speakers_during(self.passages, turns))
+        found = speakers_during(self.passages, turns_of(turns))
+        return self._written(list(map(_better_known, self.passages, found, strict=True)))
 
     @abstractmethod
     def _written(self, speakers: Sequence[str | None]) -> str:
         """`speakers` follows `passages`. Where it has None, the passage is left as it was."""
+
+
+def _better_known(passage: Turn, found: str | None) -> str | None:
+    """A name that the transcript gives is not lost to a mere number."""
+    given = passage.speaker
+    return given if isinstance(given, str) and found and is_placeholder(found) and not is_placeholder(given) else found
 
 
 def speakers_during(passages: Sequence[Turn], turns: Sequence[Turn]) -> list[str | None]:

@@ -11,7 +11,7 @@ from earmark.errors import DiarisationError
 
 _SEGMENTS = ("segments", "transcription", "chunks")  # as Whisper, whisper.cpp and Transformers call them
 _LISTS = (*_SEGMENTS, "word_segments", "words")  # WhisperX repeats the words, and OpenAI's service lists them apart
-_WINDOW_SECONDS = 30  # that Whisper hears at a time
+_CHARACTERS_PER_SECOND = 20  # of fast speech
 _INDENT = re.compile(r"[\[{](\r?\n)([ \t]*)")
 _WHITESPACE = "\ufeff \t\r\n"
 
@@ -38,12 +38,16 @@ class WhisperJSON(Transcript):
         for key in _LISTS:
             yield (entries := self._entries(top.get(key), key))
             for index, (entry, _) in enumerate(entries if key == "segments" else ()):
-                yield self._entries(entry.get("words"), f"segments[{index}].words")
+                yield self._entries(entry.get("words"), f"segments[{index}].words", entry.get("speaker"))
 
-    def _entries(self, found: Any, path: str) -> list[tuple[Entry, Turn | None]]:
+    def _entries(self, found: Any, path: str, speaker: object = None) -> list[tuple[Entry, Turn | None]]:
+        """`speaker` is that of the segment which holds them."""
         if found is not None and not (isinstance(found, list) and all(isinstance(each, dict) for each in found)):
             raise DiarisationError(f"{self._source}, {path}: not a list of objects; export the transcript again")
-        entries = [(each, _times(each, f"{self._source}, {path}[{index}]")) for index, each in enumerate(found or ())]
+        entries = [
+            (each, _times(each, f"{self._source}, {path}[{index}]", each.get("speaker", speaker)))
+            for index, each in enumerate(found or ())
+        ]
         if path in _SEGMENTS and entries and not any(times for _, times in entries):
             raise DiarisationError(f'{self._source}: no segment has a "start" and an "end"; export it with times')
         return entries
@@ -62,20 +66,22 @@ class WhisperJSON(Transcript):
         return _laid_out_like(self._text, document)
 
 
-def _times(entry: Entry, origin: str) -> Turn | None:
+def _times(entry: Entry, origin: str, speaker: object = None) -> Turn | None:
     match entry:
         case {"offsets": {"from": start, "to": end}}:
             per_second = 1000
         case {"timestamp": [start, end]}:  # with no end where the recording stops in mid-sentence
             per_second = 1
-            end = start + _WINDOW_SECONDS if end is None and isinstance(start, int | float) else end
+            if end is None and isinstance(start, int | float):
+                end = start + len(str(entry.get("text", ""))) / _CHARACTERS_PER_SECOND
         case _:
             start, end, per_second = entry.get("start"), entry.get("end"), 1
     if any(time is None or time != time for time in (start, end)):  # NaN is how pandas leaves one out
         return None
     if not (isinstance(start, int | float) and isinstance(end, int | float) and max(abs(start), abs(end)) < 1e300):
         raise DiarisationError(f"{origin}: its times are not numbers; export the transcript again")
-    return Turn(start / per_second, max(start, end) / per_second, None, origin=origin)
+    name = speaker if isinstance(speaker, str) and speaker else None
+    return Turn(start / per_second, max(start, end) / per_second, name, origin=origin)
 
 
 def _lend_speaker(segment: Entry) -> None:
