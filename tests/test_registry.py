@@ -312,3 +312,26 @@ def test_a_new_member_alone_serves_a_gallery_of_one(install, create):
     install("acme")
     result = identify(create(ALONE, ["cori"]), "cori")
     assert result.candidates[0].name == "cori" and 0 < result.confidence < 1
+
+
+def test_an_edit_to_a_plugins_module_refits_its_member(install, create):
+    install("mine")
+    path = create(ALONE)
+    identify(path)
+    install("mine", MODULE.replace(":128]", ":64]"))  # the stored models are twice as wide
+    assert identify(path).candidates[0].name == "john"
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [(".T", r"feature 'bands' returned frames whose width varies"), ("[9999]", r"IndexError.* at mine.py, line 14")],
+)
+def test_a_features_fault_is_laid_at_its_own_door(install, create, fault, message):
+    install("mine", MODULE.replace("+ 1e-3)", f"+ 1e-3){fault}"))
+    with pytest.raises(PluginError, match=message):
+        identify(create(ALONE))
+
+
+def test_a_plugin_that_is_asked_for_in_vain_comes_with_the_packages_that_failed(install, run):
+    install("mine", MODULE.replace("@earmark.hookimpl", ""))
+    assert "mine has no function marked" in run("plugins", "bands")[2]

@@ -1,6 +1,9 @@
 """Commands that show what is installed."""
 
 import json
+import sys
+from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -23,7 +26,7 @@ def plugins(
     found = sorted((_describe(entry) for entry in registry.entries), key=lambda each: (each["kind"], each["name"]))
     problems = registry.problems()
     if name and not (found := [each for each in found if each["name"].casefold() == name.casefold()]):
-        raise PluginError(f"no plugin is called {name!r}; `earmark plugins` lists them")
+        raise PluginError(". ".join([f"no plugin is called {name!r}; `earmark plugins` lists them", *problems]))
     if as_json:
         print(json.dumps({"plugins": found, "problems": problems}, default=str))
         return
@@ -54,10 +57,19 @@ def _describe(entry: Entry) -> dict[str, Any]:
 
 
 def config(
-    preset: Annotated[str, typer.Argument(metavar="PRESET", help="default, neural, paper or telephone.")] = "default",
+    source: Annotated[
+        str, typer.Argument(metavar="PRESET_OR_GALLERY", help="default, neural, paper, telephone, or a gallery's file.")
+    ] = "default",
 ) -> None:
-    """Print a preset, as a start for a config of your own."""
-    from earmark.config.setup import preset_text
+    """Print a preset, as a start for a config of your own; or the config that a gallery holds."""
+    from earmark.config.setup import Setup, preset_text
+    from earmark.gallery.database import Database
+    from earmark.gallery.storage import unpack
     from earmark.plugin.registry import default_registry
 
-    print(preset_text(preset, default_registry()), end="")
+    setup, registry = Setup(source), default_registry()
+    if source.casefold() not in registry.data("presets") and (path := Path(source).expanduser()).is_file():
+        with closing(Database(path)) as database:
+            setup = unpack(database)
+    sys.stdout.buffer.write((setup.text or preset_text(setup.source, registry)).encode())  # TOML is UTF-8
+    sys.stdout.flush()

@@ -66,6 +66,7 @@ class Ensemble:
             raise RuleError(f"{rules or setup.source}: {error}") from error
         if fetch:
             self._warn_of_missed_bundles()
+            self._warn_of_overruled_weights()
 
     @property
     def groups(self) -> Sequence[str | None]:
@@ -93,6 +94,14 @@ class Ensemble:
                     f"so it is fitted on the gallery alone, which is less accurate. A bundle fits {trained}; "
                     "use those options, or run `earmark train` on a corpus"
                 )
+
+    def _warn_of_overruled_weights(self) -> None:
+        ruled = {name for rules in self.rule_files.values() for name in rules.members}
+        for member in (member for member in self.members if not member.weight and word(member.id) in ruled):
+            warn(
+                f"{self.setup.source}: members.{member.id}: its weight of 0 does not switch it off, since the rules "
+                "weigh it; leave the member out, or take it out of the rules"
+            )
 
     def _try_detection(self) -> None:
         with blame(self.estimator):
@@ -123,7 +132,8 @@ class Ensemble:
         bundle = next((bundle for bundle in self.bundles if any(role in bundle for role in roles)), None)
         background = bundle.digest(roles[0]) if bundle else None
         behind = feature, learner, self.estimator
-        releases = [self.registry.find(plugin.kind, plugin.name).release for plugin in behind]
+        entries = (self.registry.find(plugin.kind, plugin.name) for plugin in behind)
+        releases = [(entry.release, entry.code) for entry in entries]
         return {
             "plugin": learner,
             "recipe": recipe,

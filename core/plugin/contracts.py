@@ -96,6 +96,8 @@ class Feature(Plugin):
         if self.output == "frames" and getattr(extracted, "ndim", None) == 1:
             raise PluginError(f'{self} returned one vector and not frames; give its class the line output = "vector"')
         features = checked(self, extracted, (None, None) if self.output == "frames" else (None,)).astype(np.float32)
+        if self.output == "frames" and features.shape[1] != vars(self).setdefault("_width", features.shape[1]):
+            raise PluginError(f"{self} returned frames whose width varies; return (frames, width), not its transpose")
         features.flags.writeable = False
         clip.features[self] = features
 

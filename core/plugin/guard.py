@@ -1,6 +1,8 @@
 """Calls into plugins, made so that a fault names the plugin."""
 
 from collections.abc import Mapping
+from pathlib import Path
+from traceback import walk_tb
 
 import numpy as np
 
@@ -21,10 +23,20 @@ class blame:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, Exception) and not isinstance(error, EarmarkError):
-            hint = ""
+            hint, fault = "", f"{in_one_line(error)}{_place_in(self._plugin, error)}"
             if feature := getattr(self._plugin, "feature", None):
                 hint = f" (it was reading {feature}; if you have edited either, run `earmark rebuild`)"
-            raise PluginError(f"{self._plugin} failed with {in_one_line(error)}{hint}; {_REMEDY}") from error
+            raise PluginError(f"{self._plugin} failed with {fault}{hint}; {_REMEDY}") from error
+
+
+def _place_in(plugin: object, error: BaseException) -> str:
+    """The last line of the plugin's own module on the way to the fault. A command shows no traceback."""
+    lines = [
+        f" at {Path(frame.f_code.co_filename).name}, line {line}"
+        for frame, line in walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__") == type(plugin).__module__
+    ]
+    return lines[-1] if lines else ""
 
 
 def in_one_line(error: BaseException) -> str:

@@ -1,6 +1,7 @@
 """Finds plugins, presets and trained parameters through the `earmark` entry-point group."""
 
 import inspect
+import linecache
 import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from typing import get_args
 import pluggy
 from pydantic import BaseModel, PydanticUndefinedAnnotation, PydanticUserError
 
+from earmark.arrays import digest
 from earmark.errors import ConfigError, PluginError, choices
 from earmark.plugin import hooks
 from earmark.plugin.contracts import Calibration, Classifier, ConditionEstimator, Feature, Fusion, Gate, Output, Plugin
@@ -29,6 +31,8 @@ class Entry:
     package: str
     release: str
     """The package's version. A gallery rebuilds its models when this changes."""
+    code: str
+    """A digest of the plugin's module, which does the same while an installed plugin is being edited."""
 
     @property
     def origin(self) -> str:
@@ -64,7 +68,7 @@ class Registry:
         folders: list[tuple[str, Path]] = []
         manager.hook.register_plugins(register=plugins.append)
         manager.hook.register_data(register=lambda kind, folder: folders.append(_vetted_folder(kind, Path(folder))))
-        self.entries += [Entry(vetted(plugin), package, release) for plugin in plugins]
+        self.entries += [Entry(vetted(plugin), package, release, _code_of(plugin)) for plugin in plugins]
         self._folders += folders
 
     def register[P: Plugin](self, plugin: type[P]) -> type[P]:
@@ -72,7 +76,7 @@ class Registry:
         if any(entry.plugin is plugin for entry in self.entries):
             return plugin
         # Such a class has no release to tell its edits apart, so no stored model is trusted for it.
-        new = Entry(vetted(plugin), "unpackaged", uuid.uuid4().hex[:8])
+        new = Entry(vetted(plugin), "unpackaged", uuid.uuid4().hex[:8], code="")
         self.entries = [old for old in self.entries if (old.origin, old.plugin.name) != (new.origin, plugin.name)]
         self.entries.append(new)
         return plugin
@@ -109,6 +113,11 @@ class Registry:
             except PluginError as problem:
                 problems.append(str(problem))
         return problems
+
+
+def _code_of(plugin: type[Plugin]) -> str:
+    linecache.checkcache(file := getattr(inspect.getmodule(plugin), "__file__", ""))
+    return digest(linecache.getlines(file))
 
 
 def _clash(claimants: list[str], kind: str, name: str) -> PluginError:
