@@ -276,6 +276,18 @@ def test_the_command_says_when_the_rules_are_no_better_and_overwrites_nothing_un
     assert "no mistakes in 7 rule files" in run("rules", "check", tmp_path)[1]
 
 
+def test_rules_that_turn_people_away_for_nothing_are_called_worse(run, gallery, tmp_path, monkeypatch):
+    reconfigure(gallery, 'extends = "default"\nstranger_rate = 0.3')
+    rules = starting_rules({"voice": 0.8})
+    timid = replace(
+        rules, caution={"huge": (49, 50, 50, 51)}, rules={at: (*row, "huge") for at, row in rules.rules.items()}
+    )
+    monkeypatch.setattr(tuning.learning, "_learnt_rules", lambda *_: {"white": timid})
+    monkeypatch.setattr(tuning, "tune", partial(tuning.tune, cases=60))
+    _, out, err = run("tune", gallery.path, "--noise", "white", "--out", tmp_path / "site")
+    assert "worse (named" in out and "For white, keep the current rules" in err
+
+
 def test_what_cannot_be_tuned_to_is_named(gallery, tmp_path):
     sf.write(tmp_path / "silence.wav", np.zeros(RATE), RATE)
     (tmp_path / "clips/cori").mkdir(parents=True)

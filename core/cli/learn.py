@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from earmark.cli.console import GalleryPath, Rules, Seed, plain, print_table, progress, say
-from earmark.errors import ConfigError
+from earmark.errors import ConfigError, choices
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that are already in --out.")]
 
@@ -47,11 +47,14 @@ def tune(
     for each in tuned.outcomes:
         before, after = ((*astuple(each.answers_before), each.before), (*astuple(each.answers_after), each.after))
         changes = (f"{100 * old:.1f} > {100 * new:.1f}" for old, new in zip(before, after, strict=True))
-        verdict = f"{'better' if each.better else 'no better'} (named {after[0] - before[0]:+z.1%} ± {each.margin:.1%})"
+        judged = "better" if each.better else "worse" if each.worse else "no better"
+        verdict = f"{judged} (named {after[0] - before[0]:+z.1%} ± {each.margin:.1%})"
         rows.append((each.noise, str(each.clips), *changes, f"{100 * each.detected:.0f}", verdict))
     told = "named", "misnamed", "turned away", "strangers let in", "rank 1"
     print_table(("noise", "cuts", *told, "detected", "the new rules are"), rows)
-    say(f"Wrote {len(tuned.files)} rule files. Use them with --rules {out}")
+    worse = [each.noise for each in tuned.outcomes if each.worse]
+    advice = f"For {choices(worse)}, keep the current rules." if worse else f"Use them with --rules {out}"
+    say(f"Wrote {len(tuned.files)} rule files. {advice}")
 
 
 def train(

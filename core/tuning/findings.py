@@ -37,6 +37,8 @@ class Outcome:
     """The share of clips for which the new file is picked."""
     better: bool
     """Whether more people are named by over that margin, with strangers kept to their rate or to what it was."""
+    worse: bool
+    """Whether fewer are named by over that margin, although strangers were already kept to their rate."""
 
 
 @dataclass(frozen=True)

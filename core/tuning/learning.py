@@ -144,9 +144,10 @@ def _outcome(noise: str, heard: Sequence[Heard], current: Identifier, tuned: Ide
     )
     gain = difference(named_before, named_after, np.array([each.stretch for each in members]))
     detected = float(np.mean([tuned.rules.noise(each.observation.signature) == noise for each in heard]))
-    safe = after.strangers_named <= max(before.strangers_named, 1.5 * tuned.stranger_rate)
-    better = safe and gain.value > gain.margin
-    return Outcome(noise, len(members), first_before, first_after, before, after, gain.margin, detected, better)
+    tolerated = 1.5 * tuned.stranger_rate
+    better = gain.value > gain.margin and after.strangers_named <= max(before.strangers_named, tolerated)
+    worse = gain.value < -gain.margin and before.strangers_named <= tolerated
+    return Outcome(noise, len(members), first_before, first_after, before, after, gain.margin, detected, better, worse)
 
 
 def _answers(identifier: Identifier, members: Sequence[Heard], heard: Sequence[Heard]) -> tuple[float, Array, Answers]:
