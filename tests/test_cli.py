@@ -154,3 +154,14 @@ def test_a_config_of_changes_alone_is_told_what_to_extend(run, tmp_path):
     (config := tmp_path / "mine.toml").write_text("stranger_rate = 0.05")
     status, _, err = run("enroll", tmp_path / "new.earmark", "john", recording("john", "other"), "--config", config)
     assert (status, 'extends = "default"' in err) == (1, True)
+
+
+def test_a_gallery_gives_back_its_config_and_says_that_it_uses_that_copy(run, tmp_path):
+    (config := tmp_path / "site.toml").write_text(text := 'extends = "default"\nmembers.noisy.weight = 0\n')
+    assert (
+        "does not switch it off"
+        in run("enroll", tmp_path / "g", "john", recording("john", "other"), "--config", config)[2]
+    )
+    config.write_text('extends = "paper"')
+    assert "own copy of site.toml" in run("rebuild", tmp_path / "g")[2]
+    assert run("config", tmp_path / "g")[:2] == (0, text)

@@ -189,3 +189,17 @@ def test_the_microphone_stops_when_there_is_enough_or_nothing(run, tmp_path, mon
         assert (kept.source, kept.seconds) == ("the microphone", pytest.approx(6.3, abs=0.4))
     else:
         assert not (tmp_path / "g").exists()
+
+
+@pytest.mark.parametrize("pair", [("cori", "john"), ("john", "cori")])
+def test_nobody_is_merged_with_an_ignored_voice_unawares(gallery, pair):
+    gallery.ignore("john")
+    with pytest.raises(GalleryError, match="'john' is ignored and 'cori' is not"):
+        gallery.merge(*pair)
+    assert (gallery.speakers, gallery.ignored) == (["cori", "ljspeech"], ["john"])
+
+
+def test_the_command_removes_every_recording_that_it_is_given(gallery, run):
+    added = gallery.enroll("john", [recording("john", "other"), recording("john", "probe")]).recordings
+    assert run("remove", gallery.path, "john", *(f"--recording={each}" for each in added))[0] == 0
+    assert [each.id for each in gallery.recordings("john")] == [2]

@@ -205,6 +205,16 @@ def test_listen_prints_a_line_for_each_utterance(listen):
     assert status == 0 and [line.split()[4] for line in out.splitlines()] == ["john", "cori", "ljspeech"]
 
 
+def test_listen_says_when_it_has_heard_nobody(listen):
+    assert "No speech was heard" in listen(np.zeros(2 * RATE))[2]
+    assert "No speech was heard" not in listen(conversation()[: 5 * RATE])[2]
+
+
+def test_a_listener_is_not_given_a_file(gallery):
+    with pytest.raises(AudioError, match="takes chunks of samples"):
+        list(Listener(gallery, RATE).listen("talk.wav"))
+
+
 def test_on_a_terminal_the_line_is_rewritten_until_the_utterance_ends(listen, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     *drafts, final = listen(conversation()[: 5 * RATE])[1].split("\r\x1b[K")[1:]

@@ -52,10 +52,14 @@ def listen(
         source = "standard input"
         chunks = raw_pcm(sys.stdin.buffer, source)  # type: ignore[arg-type]
     say(f"Listening to {source} at {sample_rate} Hz; Ctrl-C ends it.")
+    heard = False
     for event in listener.listen(_until_interrupted(chunks)):
+        heard = True
         print(json.dumps(event.to_dict(top)) + "\n" if as_json else _live_line(event), end="", flush=True)
         if learn and event.audio is not None and event.result and event.result.speaker:
             opened.learn(event.audio, SAMPLE_RATE)
+    if not heard:
+        say(f"No speech was heard in {source}, which was read as 16-bit PCM at {sample_rate} Hz.")
 
 
 def _until_interrupted(chunks: Iterable[bytes]) -> Iterator[bytes]:

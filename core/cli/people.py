@@ -88,15 +88,16 @@ def play(
 def remove(
     gallery: GalleryPath,
     name: Name,
-    recording: Annotated[int | None, typer.Option(metavar="ID", help=f"Erase only this one. {_ID_HELP}")] = None,
+    recordings: Annotated[
+        list[int] | None, typer.Option("--recording", metavar="ID", help=f"Erase only this one. {_ID_HELP}")
+    ] = None,
 ) -> None:
-    """Erase a person or one of their recordings, and all that was derived from it."""
-    (opened := _opened(gallery)).remove(name, recording)
-    say(
-        f"Removed recording {recording} of {name}."
-        if opened.database.namesakes(name) and recording
-        else f"Removed {name}."
-    )
+    """Erase a person or some of their recordings, and all that was derived from them."""
+    opened = _opened(gallery)
+    for recording in dict.fromkeys(recordings) if recordings else (None,):
+        opened.remove(name, recording)
+        is_left = recording and opened.database.namesakes(name)
+        say(f"Removed recording {recording} of {name}." if is_left else f"Removed {name}.")
 
 
 def rename(
@@ -145,8 +146,10 @@ def unlearn(
 
 def rebuild(gallery: GalleryPath, config: ConfigName = None) -> None:
     """Make all models again from the stored audio, under another config if one is given."""
-    _opened(gallery).rebuild(config, progress)
+    (opened := _opened(gallery)).rebuild(config, progress)
     say(f"Rebuilt {gallery}.")
+    if config is None and (source := opened.database.setup().get("source")):
+        say(f"It used its own copy of {source.decode()} and of any rule files; to take up edits, pass --config.")
 
 
 def export(gallery: GalleryPath, folder: Annotated[Path, typer.Argument(metavar="FOLDER")]) -> None:

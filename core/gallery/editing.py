@@ -29,6 +29,12 @@ def merge(database: Database, name: str, into: str) -> None:
     source, target = database.get(name), database.get(into)
     if source == target:
         raise GalleryError(f"{database.path}: {name!r} and {into!r} are already one person; give two names")
+    if source.ignored != target.ignored:
+        ignored, named = (source, target) if source.ignored else (target, source)
+        raise GalleryError(
+            f"{database.path}: {ignored.name!r} is ignored and {named.name!r} is not; "
+            "if they are one voice, first ignore both or neither"
+        )
     known = {each.digest: each for each in database.recordings(target.id)}
     for recording in database.recordings(source.id):
         copy = known.get(recording.digest)

@@ -4,13 +4,14 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
+from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from earmark.arrays import Array
 from earmark.audio.clip import Clip
-from earmark.errors import ArgumentError
+from earmark.errors import ArgumentError, AudioError
 from earmark.fitting.pairs import pair_scorer
 from earmark.gallery.gallery import Gallery
 from earmark.live.changes import CHECK_EVERY, likeliest_change
@@ -92,6 +93,8 @@ class Listener:
 
     def listen(self, chunks: Iterable[Chunk]) -> Iterator[Event]:
         """`feed` each chunk, then `finish`."""
+        if isinstance(chunks, str | PathLike):
+            raise AudioError(f"{chunks}: a listener takes chunks of samples; give a file to `label_recording`")
         for chunk in chunks:
             yield from self.feed(chunk)
         yield from self.finish()
