@@ -171,5 +171,6 @@ def test_distillation_asks_for_the_teachers_likenesses_and_not_their_axes():
     torch.manual_seed(0)
     taught, labels = torch.randn(6, 2, WIDTH), torch.full((6, 2), UNLABELLED)
     loss = VoiceLoss(torch.randn(2, 5, WIDTH), [torch.nn.Identity()])
-    assert loss(taught @ torch.tensor(ortho_group.rvs(WIDTH, random_state=0)).float(), labels, taught) < 1e-6
-    assert loss(taught.flip(0), labels, taught) > 1
+    rotation = torch.tensor(ortho_group.rvs(WIDTH, random_state=0)).float()
+    assert loss(lambda same: same @ rotation, taught, labels) < 1e-6
+    assert loss(lambda same: same.flip(0), taught, labels) > 1

@@ -32,7 +32,7 @@ class SceneNetwork(nn.Module):
 
 
 class SceneLoss(nn.Module):
-    def forward(self, outputs: Tensor, targets: Tensor, powers: Tensor) -> Tensor:
-        (log_odds, estimate), (speech, snr_db) = outputs.float().unbind(1), targets.unbind(1)
+    def forward(self, network: nn.Module, powers: Tensor, targets: Tensor) -> Tensor:
+        (log_odds, estimate), (speech, snr_db) = network(powers).float().unbind(1), targets.unbind(1)
         error = functional.smooth_l1_loss(estimate, snr_db / 10, reduction="none", beta=0.3)
         return functional.binary_cross_entropy_with_logits(log_odds, speech) + 0.5 * (speech * error).mean()

@@ -44,7 +44,7 @@ class Stage:
 class Trainer:
     """Muon on the kernels and AdamW on the rest. `average` is a running average of the weights.
 
-    `loss` takes the network's outputs, the targets and the inputs.
+    `loss` takes the network, a batch of inputs and their targets.
     """
 
     def __init__(self, network: nn.Module, loss: nn.Module) -> None:
@@ -70,7 +70,7 @@ class Trainer:
                 norm.train(done < _NORMS_FIXED_FROM)
             inputs, targets = (each.to(self.device, non_blocking=True) for each in next(batches))
             with mixed_precision(self.device.type):
-                loss = self.loss(self.network(inputs), targets, inputs)
+                loss = self.loss(self.network, inputs, targets)
             loss.backward()
             step += 1
             for optimiser in self.optimisers:

@@ -17,17 +17,20 @@ _ROWS = 8  # of a head's attention; each weighs time for its own share of the ch
 
 
 class Level(NamedTuple):
-    """Of the ResNet: a convolution to so many maps, and a residual block for each of the `inner` widths."""
+    """Of the ResNet: a convolution to so many maps, and so many residual blocks."""
 
     maps: int
     stride: Pair
-    inner: Sequence[int] = ()
+    blocks: int
 
 
-SHIPPED = (Level(32, (2, 2)), Level(32, (2, 1), [32]), Level(64, (2, 2), [64] * 3), Level(128, (2, 1), [128]))
+SHIPPED = Level(32, (2, 2), 0), Level(32, (2, 1), 1), Level(64, (2, 2), 3), Level(128, (2, 1), 1)
 TEACHER = (
-    *(Level(32, (1, 2), [32]), Level(64, (2, 1), [64] * 2), Level(128, (2, 2), [128] * 4)),
-    *(Level(192, (2, 1), [192] * 3), Level(256, (2, 1), [256])),
+    Level(32, (1, 2), 1),
+    Level(64, (2, 1), 2),
+    Level(128, (2, 2), 4),
+    Level(192, (2, 1), 3),
+    Level(256, (2, 1), 1),
 )
 
 
@@ -41,9 +44,9 @@ class VoiceNetwork(nn.Module):
     def __init__(self, levels: Sequence[Level] = SHIPPED) -> None:
         super().__init__()
         self.spectral, inputs, bands = nn.Sequential(), 2, BANDS
-        for maps, stride, inner in levels:
+        for maps, stride, blocks in levels:
             self.spectral.extend(_narrowing(inputs, maps, (3, 3) if self.spectral else (5, 5), stride))
-            self.spectral.extend(Residual(maps, width, (3, 3), (3, 3)) for width in inner)
+            self.spectral.extend(Residual(maps, maps, (3, 3), (3, 3)) for _ in range(blocks))
             inputs, bands = maps, bands // stride[0]
         self.folded = inputs * bands
         self.side = nn.Sequential(*_narrowing(BANDS, _SIDE, (1, 5), (1, 4)), Residual(_SIDE, _SIDE, (1, 3), (1, 1)))

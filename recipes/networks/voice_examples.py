@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.random import Generator
@@ -42,7 +43,7 @@ class VoiceExamples:
     So many `workers` take the steps in turn, each with surroundings of its own.
     """
 
-    def __init__(self, sessions: Sequence[Session], data: Data, seed: int, rows: int = BATCH, workers: int = 1) -> None:
+    def __init__(self, sessions: Sequence[Session], data: Data, seed: int, rows: int, workers: int) -> None:
         self.sessions, self.data, self.seed, self._rows, self._workers = sessions, data, seed, rows, workers
         speakers = np.array([session.speaker for session in sessions])
         self.classes = (speakers.max() + 1) * len(SPEEDS)
@@ -52,17 +53,15 @@ class VoiceExamples:
         totals, counts = np.bincount(speakers, lengths)[speakers], np.bincount(speakers)[speakers]
         shares = totals**0.7 * np.minimum(counts, 3) ** 0.5 * lengths / totals
         self._shares = shares / shares.sum()
-        self._surroundings = self._renewed((0, 0))
+        self._era, self._surroundings = (0, 0), lru_cache(maxsize=1)(self._surroundings_of)
 
-    def _renewed(self, era: tuple[int, int]) -> Surroundings:
-        self._era, voices = era, [session.speech for session in self.sessions]
-        lengths = [lesson.length for lesson in CURRICULUM]
+    def _surroundings_of(self, era: tuple[int, int]) -> Surroundings:
+        voices, lengths = [session.speech for session in self.sessions], [lesson.length for lesson in CURRICULUM]
         return Surroundings(np.random.default_rng([self.seed, *era, 1]), self.data, voices, lengths)
 
     def __getitem__(self, step: int) -> tuple[Array, Array]:
         turn, worker = divmod(step, self._workers)
-        if (era := (turn * self._rows // _RENEW_EVERY, worker)) != self._era:
-            self._surroundings = self._renewed(era)
+        self._era = turn * self._rows // _RENEW_EVERY, worker
         rng, lesson = np.random.default_rng([self.seed, step]), CURRICULUM[step % len(CURRICULUM)]
         rows = int(self._rows * (16_384 / lesson.length) ** 0.7) // 8 * 8
         sessions = [self.sessions[at] for at in rng.choice(len(self.sessions), rows, p=self._shares)]
@@ -94,7 +93,7 @@ class VoiceExamples:
         reverberant = in_room and (not coded or rng.random() < 0.3)
         noisy = rng.random() < (0.6 if coded else 0.78)
         snr_db = lesson.lowest_snr_db + 39 * rng.random(2).min() if noisy else np.inf
-        samples = self._surroundings.hear(voice, rng, reverberant=reverberant, snr_db=snr_db)
+        samples = self._surroundings(self._era).hear(voice, rng, reverberant=reverberant, snr_db=snr_db)
         return _processed(_in_another_manner(mel_powers(power_spectrum(samples)), rng), rng)
 
 

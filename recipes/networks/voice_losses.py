@@ -23,8 +23,9 @@ class VoiceLoss(nn.Module):
         self.centres = nn.ParameterList(_CENTRE_LENGTH * functional.normalize(each) for each in centres)
         self.teachers = nn.ModuleList(teachers).eval().requires_grad_(False)
 
-    def forward(self, embeddings: Tensor, labels: Tensor, powers: Tensor) -> Tensor:
+    def forward(self, network: nn.Module, powers: Tensor, labels: Tensor) -> Tensor:
         """`labels` is (batch, HEADS). A head learns no speaker from an example that is `UNLABELLED` for it."""
+        embeddings = network(powers)
         losses = map(_margin_loss, embeddings.unbind(1), self.centres, labels.unbind(1), strict=True)
         loss = torch.stack(list(losses)).mean()
         if self.teachers:
@@ -34,6 +35,7 @@ class VoiceLoss(nn.Module):
 
 
 def _margin_loss(embeddings: Tensor, centres: Tensor, labels: Tensor) -> Tensor:
+    """Unlabelled rows are scored and then ignored, since picking out the others would make a GPU wait."""
     cosines = (functional.normalize(embeddings.float()) @ functional.normalize(centres).T).float()
     logits = SCALE * cosines.scatter_add(1, labels.clamp(min=0)[:, None], cosines.new_full((len(labels), 1), -MARGIN))
     return functional.cross_entropy(logits, labels, ignore_index=UNLABELLED, reduction="sum") / len(labels)
