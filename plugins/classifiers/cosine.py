@@ -16,10 +16,11 @@ _DEGRADED_SHARE = 0.25  # of a speaker's centre, however many cuts there are
 _PARTY, _PLACES = 16, 8  # so many voices of a corpus visit so many places together
 # The weights, in the covariance that is whitened away, of what a place does to all its voices and of all differences.
 _PLACE_WEIGHT, _TOTAL_WEIGHT = 2.0, 0.35
+_BESIDE_NUISANCE = 0.3  # the share of both that is needed where a nuisance allows for the place
 _MOST_WHITENERS = 200  # people of a gallery
-_NEAREST_SHARE = 0.06  # of the cohort
+_NEAREST_SHARE = 0.02  # of the cohort
 # How much of each side's cosine to the cohort is taken off. An enrolment is long and clean, and owes less to chance.
-_CLIP_NORM, _ENROLMENT_NORM = 1.0, 0.2
+_CLIP_NORM, _ENROLMENT_NORM = 1.25, 0.3
 
 
 class Cosine(Classifier):
@@ -28,7 +29,7 @@ class Cosine(Classifier):
     What the feature's nuisance accounts for is taken off."""
 
     name = "cosine"
-    version = "4"
+    version = "5"
     accepts = ("vector",)
     needs_background = False
     effort_options = ("cuts",)
@@ -51,7 +52,8 @@ class Cosine(Classifier):
         spread = [each - each.mean(1, keepdims=True) for each in heard]
         within, places = _covariance(np.concatenate(spread)), _covariance(np.array([each.mean(0) for each in spread]))
         unwanted = _PLACE_WEIGHT * places + _TOTAL_WEIGHT * (within + _covariance(centres - centres.mean(0)))
-        space = _fit_space(centres, within, self.options.shrinkage, self.options.compensation * unwanted)
+        compensation = self.options.compensation * (_BESIDE_NUISANCE if self.feature.nuisance_width else 1)
+        space = _fit_space(centres, within, self.options.shrinkage, compensation * unwanted)
         return space | {"cohort": _directions(centres, space)} if self.options.cohort else space
 
     def _visits(self, party: Sequence[Voice], number: int) -> Array:
