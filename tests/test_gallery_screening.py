@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+import soxr
 from conftest import NAMES, recording, speech
 
 from earmark import DiarisationError, EarmarkWarning, EnrolmentError, Gallery
 from earmark.audio.places import Place
 from earmark.diarisation import Turn, speech_by_speaker
 from earmark.errors import collected_warnings
+from earmark.gallery import screening
 
 RATE = 16000
 pytestmark = pytest.mark.filterwarnings("error::earmark.EarmarkWarning")
@@ -81,3 +83,22 @@ def test_turns_that_do_not_follow_the_voices_are_refused():
     with pytest.raises(DiarisationError, match="do not fit"):
         speech_by_speaker(conversation(), turns(10), RATE)
     assert list(speech_by_speaker(conversation(), turns(10), RATE, force=True)) == ["A", "B"]
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+def test_recordings_that_pass_one_by_one_are_judged_together(tmp_path, monkeypatch, is_new):
+    monkeypatch.setattr(screening, "_odd_ones", lambda *_: [])  # as for voices more alike than these
+    gallery = Gallery.create(tmp_path / "g")
+    own, wrong = np.array_split(speech("cori", "enrol"), 5), np.array_split(speech("john", "enrol")[: 15 * RATE], 3)
+    if not is_new:
+        gallery.enroll("cori", recording("cori", "other"))  # less speech than the wrong ones have
+    with collected_warnings():
+        left_out = gallery.enroll("cori", [*wrong, *own[: 5 if is_new else 1]], RATE).left_out
+    assert left_out == ("recording 1", "recording 2", "recording 3")
+
+
+@pytest.mark.parametrize("rate", [RATE, 44_100])
+def test_heavy_clipping_brings_a_warning(gallery, rate):
+    samples = soxr.resample(speech("john", "other"), RATE, rate)
+    with pytest.warns(EarmarkWarning, match="heavily clipped"):
+        gallery.enroll("john", (samples / samples.std() * 1.5).clip(-1, 1), rate, force=True)

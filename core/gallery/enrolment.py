@@ -17,6 +17,7 @@ from earmark.names import clean_name
 
 CORRECTION_SECONDS = 10  # of speech, at most; a longer recording is an enrolment in its own right
 _FORCE = f"if it is this person alone, enrol it with {FORCE_OPTION}"
+_CLIPPED = "it is heavily clipped, which makes voices alike; if you can, record it again with less gain"
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ def enroll(
     if total < MINIMUM_SECONDS or not (takes or ((repeated or gender) and not refused)):
         raise EnrolmentError(_shortfall(name, added, notes, new=not row, given=bool(recordings), refused=bool(refused)))
     notes[: len(refused)] = [f"{note}; {_FORCE}" for note in notes[: len(refused)]]
+    notes += [f"{take.label}: {_CLIPPED}" for take in takes if take.is_clipped]
     overrules = (Kind.LEARNT, Kind.CORRECTION) if force else (Kind.LEARNT,)
     notes += vetting.copies(takes, overrules) + vetting.doubts(takes, vouched=force)
 

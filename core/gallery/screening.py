@@ -18,6 +18,9 @@ MOST_PIECES = 48  # of one recording
 _FALSE_REFUSALS = 0.005
 _FALSE_DOUBTS = 0.05
 _FALSE_TWINS = 0.02
+# The log-likelihood ratio under which two groups of recordings are two people. Of calibration speakers who are heard
+# in two places, on two days where they have them, one in a hundred falls under it.
+_TWO_PEOPLE = -5.0
 _SHORTLIST = 5
 _SECOND_VOICE_SECONDS = 3.0
 _SECOND_VOICE_SHARE = 0.25  # less does little to a model, and is often one person's laugh or aside
@@ -79,10 +82,27 @@ def is_doubtful(scorer: PairScorer, voice: Voiceprint, known: Voiceprint, offere
 
 
 def other_voices[K](scorer: PairScorer, offered: Mapping[K, Voiceprint], known: Voiceprint | None) -> list[K]:
-    """Those that are not the `known` person's; or for a new person, not the voice that most of them share.
+    """Those that are not the `known` person's; or for a new person, not the voice that most of them share."""
+    odd = _odd_ones(scorer, offered, known)
+    while group := _odd_group(scorer, {key: each for key, each in offered.items() if key not in odd}, known):
+        odd += group
+    return odd
 
-    Whatever is accepted helps to judge the rest, so that one odd room does not shut out the others.
-    """
+
+def _odd_group[K](scorer: PairScorer, offered: Mapping[K, Voiceprint], known: Voiceprint | None) -> list[K]:
+    """A wrong folder's recordings may each pass, and vouch for one another. Together they say more."""
+    voices = [*offered.values(), *filter(None, [known])]
+    if len(voices) < 3 or (first := _halves(voices)) is None:
+        return []
+    one, other = (pooled(list(compress(voices, side))) for side in (first, ~first))
+    if log_ratio(scorer, one, other) > _TWO_PEOPLE:
+        return []
+    first_stays = first[-1] if known else one.seconds >= other.seconds
+    return list(compress(offered, first != first_stays))
+
+
+def _odd_ones[K](scorer: PairScorer, offered: Mapping[K, Voiceprint], known: Voiceprint | None) -> list[K]:
+    """Whatever is accepted helps to judge the rest, so that one odd room does not shut out the others."""
     doubted, threshold = dict(offered), -log_ratio_threshold(_FALSE_REFUSALS, max(1, len(offered)))
     if known is None and doubted:
         vectors = unit(np.array([each.embedding for each in offered.values()]))

@@ -16,6 +16,8 @@ from earmark.plugin.contracts import ConditionEstimator
 from earmark.scoring.voice_activity import Speech, sure_speech
 
 LONGEST_MINUTES = 10  # of one recording; the rest would add nothing to a model
+# Resampling and codecs ripple the flat tops, so the 99th centile stands for the peak.
+_NEAR_PEAK, _CLIPPED_SHARE = 0.85, 0.07
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,11 @@ class Take:
     @property
     def seconds(self) -> float:
         return sum(each.seconds for each in self.speech)
+
+    @property
+    def is_clipped(self) -> bool:
+        sizes = np.abs(self.pcm, dtype=np.float32)
+        return bool(np.mean(sizes > _NEAR_PEAK * np.quantile(sizes, 0.99)) > _CLIPPED_SHARE)
 
 
 def from_pcm(pcm: Array) -> Array:
