@@ -20,6 +20,8 @@ from earmark.fitting.fit import fit
 from earmark.fuzzy.fitting import fit_weights, starting_rules
 from earmark.fuzzy.inference import Mamdani
 from earmark.fuzzy.writing import to_toml
+from earmark.scoring.weighting import JointModel
+from earmark.tuning.cases import Case, Cases
 from earmark.tuning.speech import held_out
 
 RATE = 16_000
@@ -100,6 +102,16 @@ def test_bad_rules_are_bettered(gallery, whine, tmp_path):
         (outcome,) = tuning.tune(misled, whine, cases=300).outcomes
     assert outcome.better
     assert outcome.after > outcome.before + 0.2
+
+
+def test_clean_cases_leave_the_rules_for_noise_alone(gallery):
+    """Only the last member is right about these, all of which are long and clean."""
+    identifier, rng = gallery.identifier(), np.random.default_rng(0)
+    ensemble, right = identifier.ensemble, np.array([[0, 0], [0, 0], [8, -8]])
+    cases = [Case(right + rng.normal(size=(3, 2)), 0, rng.uniform(23, 30), 3) for _ in range(200)]
+    start, joint = starting_rules({"voice": 1, "noisy": 0.4, "gfcc": 0}), JointModel(np.full(3, 2.0), np.eye(3))
+    learnt = tuning.learning._learnt_where_tried(start, Cases.of(cases, ensemble, joint, 0.02))
+    assert [cell for cell, row in start.rules.items() if learnt.rules[cell] != row] == [("very_high", "long")]
 
 
 def test_held_out_speech_is_not_enrolled(gallery):
