@@ -323,3 +323,9 @@ def test_the_spectrum_agrees_with_scipy():
     window = signal.windows.hamming(512)
     bins = signal.stft(emphasised, window=window, nperseg=512, noverlap=352, boundary=None, padded=False)[2]
     np.testing.assert_allclose(power_spectrum(JOHN)[1:], np.abs(bins.T[1:] * window.sum()) ** 2, rtol=1e-2, atol=1e-7)
+
+
+@pytest.mark.filterwarnings("error")
+def test_half_precision_samples_are_read_quietly():
+    samples = np.linspace(-1, 1, 16_000, dtype=np.float16)
+    np.testing.assert_array_equal(read(samples, 16_000), samples)

@@ -203,3 +203,10 @@ def test_the_command_removes_every_recording_that_it_is_given(gallery, run):
     added = gallery.enroll("john", [recording("john", "other"), recording("john", "probe")]).recordings
     assert run("remove", gallery.path, "john", *(f"--recording={each}" for each in added))[0] == 0
     assert [each.id for each in gallery.recordings("john")] == [2]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="an open file cannot be replaced there")
+def test_a_file_that_was_replaced_is_not_called_read_only(gallery, tmp_path):
+    shutil.copy(gallery.path, tmp_path / "new").replace(gallery.path)
+    with pytest.raises(GalleryError, match="moved or replaced"):
+        gallery.remove("john")

@@ -210,9 +210,10 @@ def test_listen_says_when_it_has_heard_nobody(listen):
     assert "No speech was heard" not in listen(conversation()[: 5 * RATE])[2]
 
 
-def test_a_listener_is_not_given_a_file(gallery):
+@pytest.mark.parametrize("whole", ["talk.wav", bytes(100), np.zeros(100)], ids=["path", "bytes", "array"])
+def test_a_listener_says_that_it_takes_chunks(gallery, whole):
     with pytest.raises(AudioError, match="takes chunks of samples"):
-        list(Listener(gallery, RATE).listen("talk.wav"))
+        list(Listener(gallery, RATE).listen(whole))
 
 
 def test_on_a_terminal_the_line_is_rewritten_until_the_utterance_ends(listen, monkeypatch):

@@ -139,7 +139,7 @@ def test_faults_name_their_cause_and_not_the_gallerys_path(client, gallery):
         (422, "top: ", "POST", "/identify?top=0", upload("john")),
         (422, "3 s", "POST", "/speakers/anna", wav(np.zeros(16000))),
         (422, "control character", "POST", "/speakers/a%0Ab", upload("john", "other")),
-        (422, "utf-8", "POST", "/speakers/Zo%EB", upload("john", "other")),
+        (422, "Zo%EB is not UTF-8", "POST", "/speakers/Zo%EB", upload("john", "other")),
         (422, "not JSON at character 9", "PATCH", "/speakers/john", b'{"name": ', {"Content-Type": "application/json"}),
         (422, '"into" is missing', "POST", "/speakers/john/merge", {"name": "cori"}),
         (404, "'anna'", "DELETE", "/speakers/anna"),

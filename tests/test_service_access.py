@@ -222,6 +222,12 @@ def test_a_stream_takes_only_pcm_in_bounded_messages(client):
     with client.socket("/listen") as stream:
         stream.send("hello")
         assert "16-bit PCM" in last_words(stream)[0]
+    for head in (b"RIFF", bytes.fromhex("1a45dfa3")):  # WAV, and the WebM of a browser's MediaRecorder
+        with client.socket("/listen") as stream:
+            stream.send(head + bytes(100))
+            assert "this is an audio file" in last_words(stream)[0]
+    with client.socket("/listen?samplerate=48000") as stream:
+        assert "samplerate: no such option" in last_words(stream)[0]
     with client.socket("/listen") as stream, pytest.raises(ConnectionClosed):
         stream.send(bytes(limits.MESSAGE_BYTES + 1))
         stream.recv(30)

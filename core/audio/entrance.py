@@ -190,7 +190,7 @@ class Converter:
         _check_count(samples.shape[1], self._source)
         if samples.dtype.kind == "u":  # silence lies halfway up an unsigned range
             samples = samples - (np.iinfo(samples.dtype).max + 1) / 2
-        if not (np.abs(samples) < 1e20).all():
+        if not (np.abs(samples) < np.float32(1e20)).all():
             raise AudioError(f"{self._source}: it holds NaN or infinite samples; check what produced it")
         mono = np.ascontiguousarray(self._downmix(samples), np.float32)
         return self._resampler.resample_chunk(mono) if self._resampler else mono

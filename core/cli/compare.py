@@ -28,6 +28,8 @@ def compare(
     answer = "same" if found.same else "not shown to be the same" if found.log_ratio > 0 else "different"
     line = f"{answer} (probability {found.probability:.2f}, log-likelihood ratio {found.log_ratio:z.1f})"
     print(json.dumps(found.to_dict()) if as_json else line)
+    if not (as_json or found.same) and found.log_ratio > 0:
+        say("Alike voices reach that ratio too. Give more speech of each, or raise --false-accept-rate.")
 
 
 def embed(

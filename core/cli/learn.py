@@ -84,4 +84,4 @@ def train(
         ensemble, outcome.files, out, fitted_on=f"{len(speakers.recordings)} speakers of {corpus.name}"
     )
     print(*map(plain, outcome.notes), sep="\n")
-    say(f"Use it with --config {written}")
+    say(f"Use it with --config {written}" if outcome.anything_new else f"Nothing was replaced: go on with {config}.")

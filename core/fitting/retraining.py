@@ -30,13 +30,16 @@ class Retrained:
     files: list[Fitted] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """For each part, which was kept and why."""
+    anything_new: bool = False
 
     def prefers_new(self, part: str, measure: str, old: float | None, new: float) -> bool:
         """`old` is None if nothing was trained before, and a cost is NaN if it cannot be measured."""
         if old is None:
+            self.anything_new = True
             self.notes.append(f"{part}: trained on this corpus")
             return True
         better = new < (1 - _CLEAR_GAIN) * old
+        self.anything_new |= better
         reason = f"{measure} on held-out speakers: {old:.3f} before, {new:.3f} trained on this corpus"
         reason = "too few speakers to show that a new one is better" if math.isnan(old + new) else reason
         self.notes.append(f"{part}: {'replaced' if better else 'kept as it was'} ({reason})")

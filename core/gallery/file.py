@@ -23,6 +23,7 @@ _DAMAGED = "the gallery is damaged; restore a copy, or rescue its audio with `ea
 _FOREIGN = "not an earmark gallery; check the path"
 _FAULTS = {
     "SQLITE_READONLY": "the gallery or its folder is read-only, so nothing was changed; make it writable",
+    "SQLITE_READONLY_DBMOVED": "the file was moved or replaced, so nothing was changed; open the gallery again",
     "SQLITE_FULL": "the disk is full, so nothing was changed; free some space",
     "SQLITE_IOERR": "the disk is full or failing, so nothing was changed; free some space",
     "SQLITE_BUSY": "another program keeps the gallery locked; close it and try again",
@@ -100,7 +101,7 @@ class GalleryFile:
         except sqlite3.Error as error:
             if _code(error) == "SQLITE_NOTADB":
                 raise self._unrecognised() from error
-            if fault := _FAULTS.get(_code(error)):
+            if fault := _FAULTS.get(getattr(error, "sqlite_errorname", "")) or _FAULTS.get(_code(error)):
                 raise GalleryError(f"{self.path}: {fault}") from error
             raise self.damage() from error
 

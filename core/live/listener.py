@@ -93,8 +93,8 @@ class Listener:
 
     def listen(self, chunks: Iterable[Chunk]) -> Iterator[Event]:
         """`feed` each chunk, then `finish`."""
-        if isinstance(chunks, str | PathLike):
-            raise AudioError(f"{chunks}: a listener takes chunks of samples; give a file to `label_recording`")
+        if isinstance(chunks, str | PathLike | bytes) or getattr(chunks, "ndim", None) == 1:
+            raise AudioError("a listener takes chunks of samples; put one in a list, or give a file to label_recording")
         for chunk in chunks:
             yield from self.feed(chunk)
         yield from self.finish()

@@ -13,10 +13,25 @@ from earmark.errors import AudioError, choices, warn
 from earmark.live.soundcard import load_sounddevice
 
 _READ_BYTES = 1 << 16
-_SIGNATURES = (b"RIFF", b"RF64", b"FORM", b"fLaC", b"OggS", b"caff", b".snd", b"ID3")
+_SIGNATURES = (
+    b"RIFF",
+    b"RF64",
+    b"FORM",
+    b"fLaC",
+    b"OggS",
+    b"caff",
+    b".snd",
+    b"ID3",
+    b"\x1aE\xdf\xa3",
+)  # the last: WebM
 _BLOCK_SECONDS = 0.05
 _BACKLOG_BLOCKS = 600
 _SILENT_SECONDS = 5
+
+
+def is_file(head: bytes) -> bool:
+    """Whether a stream begins as an audio file does."""
+    return head.startswith(_SIGNATURES)
 
 
 def raw_pcm(stream: io.BufferedIOBase, source: str) -> Iterator[bytes]:
@@ -24,7 +39,7 @@ def raw_pcm(stream: io.BufferedIOBase, source: str) -> Iterator[bytes]:
     remedy = "pipe in 16-bit PCM without a header (`arecord -t raw -f S16_LE`, `ffmpeg -i FILE -f s16le -`)"
     if not (head := stream.read(4)):
         raise AudioError(f"{source}: no audio arrived; {remedy}, or pass --microphone")
-    if head.startswith(_SIGNATURES):
+    if is_file(head):
         raise AudioError(f"{source}: this is an audio file, not raw samples; {remedy}")
     yield head
     yield from iter(lambda: stream.read1(_READ_BYTES), b"")

@@ -48,7 +48,10 @@ def _valid_name(name: str) -> str:
 
 
 def _unescaped(segment: str) -> str:
-    return unquote(segment, errors="strict")
+    try:
+        return unquote(segment, errors="strict")
+    except UnicodeDecodeError:
+        raise ValueError(f"{segment} is not UTF-8; percent-encode the name's UTF-8 bytes") from None
 
 
 Name = Annotated[str, AfterValidator(_valid_name)]
@@ -60,9 +63,15 @@ Top = Annotated[int, Query(ge=1, description="The most candidates to list.")]
 
 async def known_options(request: Request) -> None:
     """Refuse to do something else than was asked: `DELETE /speakers/john?recording=5` must not erase john."""
-    known = [option.alias for option in request.scope["route"].dependant.query_params]
-    if request.method != "GET" and (unknown := request.query_params.keys() - known):
-        raise HTTPException(422, f"{choices(unknown)}: no such option, so nothing was done; it takes {choices(known)}")
+    if request.method != "GET" and (refusal := unknown_options(request)):
+        raise HTTPException(422, refusal)
+
+
+def unknown_options(connection: HTTPConnection) -> str | None:
+    known = [option.alias for option in connection.scope["route"].dependant.query_params]
+    if unknown := connection.query_params.keys() - known:
+        return f"{choices(unknown)}: no such option, so nothing was done; it takes {choices(known)}"
+    return None
 
 
 async def _body(request: Request) -> io.BytesIO:

@@ -13,12 +13,13 @@ from starlette.exceptions import HTTPException
 from earmark import limits
 from earmark.arrays import Array
 from earmark.audio.spectrum import SAMPLE_RATE
-from earmark.errors import AudioError, EarmarkError
+from earmark.errors import ArgumentError, AudioError, EarmarkError
 from earmark.live.listener import Event, Listener
+from earmark.live.sources import is_file
 from earmark.live.steps import Stepper
 from earmark.scoring.voice_activity import gather_speech
 from earmark.service.answers import Source
-from earmark.service.requests import TheService, Top
+from earmark.service.requests import TheService, Top, unknown_options
 from earmark.service.service import Service
 
 router = APIRouter()
@@ -101,6 +102,8 @@ async def _converse(socket: WebSocket, service: Service, start: Callable[[], Str
     await socket.accept(_PROTOCOL if _PROTOCOL in socket.scope["subprotocols"] else None)
     with suppress(WebSocketDisconnect):
         try:
+            if refusal := unknown_options(socket):  # a misspelt rate would have everyone heard at another
+                raise ArgumentError(refusal)
             with service.streams.slot():
                 await _pump(socket, service, await service.listening(start))
         except HTTPException as full:
@@ -115,9 +118,12 @@ async def _converse(socket: WebSocket, service: Service, start: Callable[[], Str
 
 async def _pump(socket: WebSocket, service: Service, stream: Stream) -> None:
     """The next chunk is read only when the last is done, so a fast sender is slowed, not buffered."""
-    while (chunk := await _receive(socket)) is not None:
+    if (chunk := await _receive(socket)) and is_file(chunk):
+        raise AudioError("the stream: this is an audio file; send raw 16-bit PCM, or POST the file to /identify")
+    while chunk is not None:
         for message in await service.listening(stream.feed, chunk):
             await socket.send_json(message)
+        chunk = await _receive(socket)
     for message in await service.listening(stream.finish):
         await socket.send_json(message)
 
