@@ -30,6 +30,7 @@ def load(tmp_path, text):
         (MINIMAL.replace('"gmm"', '"cosine"'), "members.a.classifier: .*cannot read the frames.*gmm, scene-gmm"),
         (MINIMAL.replace('"mfcc"', '{name = "mfcc", bands = 200}'), "members.a.feature.*cover no FFT bin"),
         (MINIMAL.replace('classifier = "gmm"', ""), "members.a.classifier: this key is missing"),
+        (MINIMAL + "stranger_rate = 0.1", r"members.a.stranger_rate: .*above the first \[table\]"),
         (MINIMAL + "weight = 0", "members: every weight is 0"),
         ('fusion = "sum"', "members: this key is missing"),
         ("stranger_rate = 5\n" + MINIMAL, "stranger_rate: .*equal to 1"),

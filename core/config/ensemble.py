@@ -13,7 +13,7 @@ from earmark.config.adaptation import Adaptation
 from earmark.config.bundles import Bundle, installed_bundles
 from earmark.config.choices import Chooser
 from earmark.config.parts import GatePart, Member
-from earmark.config.schema import GateConfig, MemberConfig
+from earmark.config.schema import Config, GateConfig, MemberConfig
 from earmark.config.setup import Setup
 from earmark.documents import validate, word
 from earmark.errors import ConfigError, RuleError, choices, warn
@@ -113,7 +113,10 @@ class Ensemble:
             )
 
     def _member(self, name: str, table: object) -> Member:
-        config = validate(MemberConfig, table, f"{self.setup.source}: members.{name}.", ConfigError)
+        where = f"{self.setup.source}: members.{name}."
+        if isinstance(table, Mapping) and (strays := [key for key in table if word(key) in Config.model_fields]):
+            raise ConfigError(f"{where}{strays[0]}: this key is not a member's; move it above the first [table]")
+        config = validate(MemberConfig, table, where, ConfigError)
         return Member(**self._part(Classifier, config, f"members.{name}"), id=name, weight=config.weight)
 
     def _part(self, kind: type[Learner], config: GateConfig | MemberConfig, key: str) -> dict[str, Any]:
