@@ -209,5 +209,7 @@ def test_a_diarisers_numbers_are_enrolled_only_by_force(team, folder, run):
     command = "enroll", team.path, "--rttm", folder / "friday.flac.rttm", folder / "friday.flac"
     assert "SPEAKER_0: that is nobody's name" in run(*command)[2]
     assert team.speakers == ["cori"]
+    rttm = folder / "friday.flac.rttm"
+    rttm.write_text(rttm.read_text().replace("SPEAKER_1", "guest-1"))
     run(*command, "--force")
-    assert team.speakers == ["cori", "SPEAKER_0", "SPEAKER_1"]
+    assert team.speakers == ["cori", "SPEAKER_0"]

@@ -139,6 +139,7 @@ def _enroll_turns(
 ) -> None:
     """Someone who says too little is skipped: that is usual in a meeting, and a failure only if all do."""
     from earmark.diarisation import speech_by_speaker
+    from earmark.diarisation.labelling import is_guest
     from earmark.diarisation.rttm import turns_for
     from earmark.diarisation.turns import is_placeholder
 
@@ -152,8 +153,8 @@ def _enroll_turns(
     with enrolling(gallery, config) as opened:
         for name, samples in progress(people, "Enrolling"):
             try:
-                if is_placeholder(name) and not force:
-                    raise EnrolmentError(f"{name}: that is nobody's name; put theirs in {rttm}, or pass --force")
+                if is_guest(name) or (is_placeholder(name) and not force):
+                    raise EnrolmentError(f"{name}: that is nobody's name; put theirs in {rttm}")
                 _enroll(opened, Offer(name, [samples], source=str(audio)), force)
                 enrolled = True
             except EnrolmentError as error:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from itertools import count
@@ -76,6 +77,10 @@ def guest_labels(taken: Iterable[str], first: int = 1) -> Iterator[tuple[int, st
     """guest-1, guest-2 and so on with their numbers, without any that someone is enrolled under."""
     names = set(taken)
     return ((number, label) for number in count(first) if (label := f"guest-{number}") not in names)
+
+
+def is_guest(label: str) -> bool:
+    return re.fullmatch(r"guest-\d+", label) is not None
 
 
 def _with_guests(naming: Naming[list[Turn]], found: list[Turn], enrolled: Iterable[str]) -> Naming[list[Turn]]:

@@ -13,17 +13,8 @@ from earmark.errors import AudioError, choices, warn
 from earmark.live.soundcard import load_sounddevice
 
 _READ_BYTES = 1 << 16
-_SIGNATURES = (
-    b"RIFF",
-    b"RF64",
-    b"FORM",
-    b"fLaC",
-    b"OggS",
-    b"caff",
-    b".snd",
-    b"ID3",
-    b"\x1aE\xdf\xa3",
-)  # the last: WebM
+_WEBM = bytes.fromhex("1a45dfa3")
+_SIGNATURES = (b"RIFF", b"RF64", b"FORM", b"fLaC", b"OggS", b"caff", b".snd", b"ID3", _WEBM)
 _BLOCK_SECONDS = 0.05
 _BACKLOG_BLOCKS = 600
 _SILENT_SECONDS = 5
