@@ -25,10 +25,11 @@ def compare(
     if len(recordings := recordings_in([first, second])) != 2 or str(first) == str(second) == "-":
         raise typer.BadParameter("give two recordings, of which one at most is standard input")
     found = comparison.compare(recordings[0], recordings[1], false_accept_rate=false_accept_rate)
-    answer = "same" if found.same else "not shown to be the same" if found.log_ratio > 0 else "different"
+    undecided = not found.same and found.log_ratio > 0
+    answer = "same" if found.same else "not shown to be the same" if undecided else "different"
     line = f"{answer} (probability {found.probability:.2f}, log-likelihood ratio {found.log_ratio:z.1f})"
     print(json.dumps(found.to_dict()) if as_json else line)
-    if not (as_json or found.same) and found.log_ratio > 0:
+    if undecided and not as_json:
         say("Alike voices reach that ratio too. Give more speech of each, or raise --false-accept-rate.")
 
 

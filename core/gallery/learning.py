@@ -1,6 +1,5 @@
 """Learning from answers that are beyond doubt."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +13,7 @@ from earmark.gallery.database import Kind, Recording
 from earmark.gallery.editing import MOST_LEARNT
 from earmark.gallery.resident import Resident
 from earmark.gallery.takes import Take
+from earmark.gallery.voiceprints import cut_evenly
 from earmark.scoring.decision import confidence_threshold
 from earmark.scoring.identifier import Identifier
 from earmark.scoring.voice_activity import Speech
@@ -51,7 +51,6 @@ def learn(resident: Resident, audio: Audio, sample_rate: float | None, source: s
 
 def _throughout(judge: Identifier, speech: Speech, name: str) -> bool:
     """Whether every piece is this person's. A clip is named for whoever says most, and would teach a visitor too."""
-    count, speaker = math.ceil(speech.clip.seconds / _PIECE_SECONDS), judge.names.index(name)
-    cuts = map(Clip, np.array_split(speech.clip.samples, count))
-    pieces = (replace(speech, clip=cut, seconds=speech.seconds / count) for cut in cuts)
+    speaker, cuts = judge.names.index(name), cut_evenly(speech, _PIECE_SECONDS)
+    pieces = (replace(speech, clip=Clip(samples), seconds=seconds) for samples, seconds in cuts)
     return all(judge.weigh(judge.score(piece)).log_ratios[speaker] > _LEAST_LOG_RATIO for piece in pieces)

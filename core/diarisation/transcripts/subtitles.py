@@ -39,7 +39,7 @@ class _Subtitles(Transcript):
 
     def _parts(self, text: str, times: Turn) -> list[Turn]:
         """The passages of one cue."""
-        return [replace(times, speaker=(label := _LABEL.match(text)) and label[3])]
+        return [replace(times, speaker=_name_in_label(text))]
 
     @abstractmethod
     def _named(self, text: str, speakers: Sequence[str | None]) -> str:
@@ -73,10 +73,10 @@ class WebVTT(_Subtitles):
 
     def _parts(self, text: str, times: Turn) -> list[Turn]:
         inner = sorted(min(max(_seconds(time), times.start), times.end) for time in _WORD_TIME.findall(text))
-        edges, speaker, parts = pairwise([times.start, *inner, times.end]), super()._parts(text, times)[0].speaker, []
+        edges, speaker, parts = pairwise([times.start, *inner, times.end]), _name_in_label(text), []
         for (start, end), words in zip(edges, _WORD_TIME.split(text)[::2], strict=True):
             speaker = next((name.strip() for _, name in _VOICE.findall(words)), None) or speaker
-            parts.append(Turn(start, end, html.unescape(str(speaker)) if speaker else None, origin=times.origin))
+            parts.append(Turn(start, end, html.unescape(speaker) if speaker else None, origin=times.origin))
         return parts
 
     def _named(self, text: str, speakers: Sequence[str | None]) -> str:
@@ -98,6 +98,10 @@ def _voiced_by_word(text: str, names: Sequence[str | None]) -> str:
             stamp, speaking = f"{'</v>' if speaking else ''}{stamp}<v {name}>", name
         pieces += [stamp, words]
     return "".join(pieces) + ("</v>" if speaking else "")
+
+
+def _name_in_label(text: str) -> str | None:
+    return label[3] if (label := _LABEL.match(text)) else None
 
 
 def _labelled(text: str, name: str) -> str:
