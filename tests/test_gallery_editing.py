@@ -205,8 +205,47 @@ def test_the_command_removes_every_recording_that_it_is_given(gallery, run):
     assert [each.id for each in gallery.recordings("john")] == [2]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="an open file cannot be replaced there")
-def test_a_file_that_was_replaced_is_not_called_read_only(gallery, tmp_path):
-    shutil.copy(gallery.path, tmp_path / "new").replace(gallery.path)
-    with pytest.raises(GalleryError, match="moved or replaced"):
-        gallery.remove("john")
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="an open file cannot be replaced there")
+
+
+def answers(gallery):
+    return [gallery.identify(speech(name, "probe"), RATE).speaker for name in NAMES]
+
+
+@posix_only
+@pytest.mark.parametrize("put_back", [shutil.move, shutil.copyfile])
+def test_an_open_gallery_follows_a_copy_that_is_put_back(gallery, tmp_path, put_back):
+    backup = shutil.copy(gallery.path, tmp_path / "backup")
+    gallery.remove(NAMES[0])
+    gallery.rename(NAMES[1], "renamed")
+    assert answers(gallery) == [None, "renamed", NAMES[2]]
+    put_back(backup, gallery.path)
+    assert answers(gallery) == gallery.speakers == list(NAMES)
+    gallery.remove(NAMES[2])
+    with Gallery.open(gallery.path) as anew:
+        assert anew.speakers == list(NAMES[:2])
+
+
+@posix_only
+def test_an_open_gallery_follows_a_copy_that_had_as_many_other_changes(gallery, tmp_path):
+    with Gallery.open(shutil.copy(gallery.path, tmp_path / "other")) as other:
+        other.rename(NAMES[0], "there")
+    gallery.rename(NAMES[0], "here")
+    assert answers(gallery)[0] == "here"
+    other.path.replace(gallery.path)
+    assert answers(gallery)[0] == "there"
+
+
+@posix_only
+def test_an_open_gallery_answers_nothing_from_a_file_that_something_else_replaced(gallery, tmp_path):
+    backup = shutil.copy(gallery.path, tmp_path / "backup")
+    query(newer := shutil.copy(gallery.path, tmp_path / "newer"), "PRAGMA user_version = 99")
+    answers(gallery)
+    newer.replace(gallery.path)
+    for _ in range(2):
+        with pytest.raises(GalleryError, match="a newer earmark wrote it"):
+            answers(gallery)
+    backup.replace(gallery.path)
+    assert answers(gallery) == list(NAMES)
+    gallery.path.unlink()
+    assert answers(gallery) == list(NAMES)

@@ -62,8 +62,9 @@ class Database(GalleryFile):
     def speaker(self, number: int) -> SpeakerRow | None:
         return next(map(SpeakerRow._make, self._select(f"{_SPEAKERS} WHERE id = ?", number)), None)
 
-    def speaker_ids(self) -> set[int]:
-        return {number for (number,) in self._run("SELECT id FROM speakers")}
+    def last_changes(self) -> dict[int, int]:
+        """Each speaker's `changed`, by id."""
+        return dict(self._select("SELECT id, changed FROM speakers"))
 
     def namesakes(self, name: str) -> list[SpeakerRow]:
         """Whoever has this name, in any case, spacing or Unicode form. Only 0.1.0 let there be more than one."""

@@ -17,6 +17,8 @@ from earmark.gallery.carving import holds_recordings
 from earmark.names import name_key
 
 _CHECK = "SELECT * FROM pragma_integrity_check(?)"
+# The step is random, so that neither another gallery nor a copy that has gone its own way reaches the same number.
+_NEXT_REVISION = "UPDATE state SET revision = revision + 1 + (random() & 0xFFFFFF)"
 _PATIENCE_SECONDS = 600
 _ATTEMPT_SECONDS = 0.2  # SQLite is deaf to Ctrl-C while it waits for a lock, so it waits in short spells
 _DAMAGED = "the gallery is damaged; restore a copy, or rescue its audio with `earmark export`"
@@ -57,12 +59,18 @@ class GalleryFile:
                 raise GalleryError(f"{path}: {error.strerror}; choose another place for the gallery") from error
         if not path.is_file():
             raise GalleryError(f"{path}: there is no such gallery; `earmark enroll` or Gallery.create makes one")
+        self._absolute = path.absolute()
+        self._connect(setup)
+
+    def _connect(self, setup: Mapping[str, bytes] | None = None) -> None:
         with self._faults():
+            self._status: os.stat_result | None = self._absolute.stat()  # first, or a newer file could go unnoticed
             # By path, since a URI cannot name a Windows share. SQLite falls back to reading by itself.
             self._connection = sqlite3.connect(
-                path.resolve(), timeout=_ATTEMPT_SECONDS, isolation_level=None, check_same_thread=False
+                self._absolute.resolve(), timeout=_ATTEMPT_SECONDS, isolation_level=None, check_same_thread=False
             )
-        weakref.finalize(self, self._connection.close).atexit = False
+        self._close = weakref.finalize(self, self._connection.close)
+        self._close.atexit = False
         self._connection.create_function("name_bucket", 1, _name_bucket, deterministic=True)
         for pragma in ("secure_delete = ON", "foreign_keys = ON", "trusted_schema = OFF"):
             self._run(f"PRAGMA {pragma}")
@@ -73,7 +81,24 @@ class GalleryFile:
                 raise self._unrecognised()
             if (found := self._format()) > schema.FORMAT:
                 newer = f"a newer earmark wrote it (format {found}, not {schema.FORMAT})"
-                raise GalleryError(f"{path}: {newer}; upgrade earmark")
+                raise GalleryError(f"{self.path}: {newer}; upgrade earmark")
+
+    def _follow_path(self) -> None:
+        """Take up a file that was moved over this one, as rsync does. SQLite would go on reading the old one."""
+        with self._faults():
+            if self._connection.in_transaction:
+                return
+            try:
+                status = self._absolute.stat()
+            except OSError:  # nothing has taken its place
+                return
+            if not (self._status and os.path.samestat(status, self._status)):
+                self._close()
+                try:
+                    self._connect()
+                except GalleryError:
+                    self._status = None  # so that it is refused the next time too
+                    raise
 
     def _format(self) -> int:
         return self._value("PRAGMA user_version")
@@ -128,6 +153,7 @@ class GalleryFile:
 
     def _select(self, sql: str, *values: object) -> list[Any]:
         """A query on the tables of the present format, whichever format the file has."""
+        self._follow_path()
         return self._run(sql if self._format() == schema.FORMAT else schema.AS_IF_UPGRADED + sql, *values)
 
     def _value(self, sql: str, *values: object) -> Any:
@@ -136,6 +162,7 @@ class GalleryFile:
     @contextmanager
     def transaction(self, *, writing: bool = True) -> Iterator[None]:
         """All of it happens or none does, on a gallery that nobody else changes meanwhile."""
+        self._follow_path()
         with self._faults(), self._connection:  # which rolls back on any exception
             self._run("BEGIN IMMEDIATE" if writing else "BEGIN")
             yield
@@ -149,7 +176,7 @@ class GalleryFile:
             if self._format() < schema.FORMAT:
                 self._run_all(schema.UPGRADE)
             self._run("DELETE FROM cache WHERE shared")
-            self._run("UPDATE state SET revision = revision + 1")
+            self._run(_NEXT_REVISION)
             yield
 
     def apply[T](self, edit: Callable[[], T]) -> T:
@@ -212,13 +239,14 @@ class GalleryFile:
 
     def close(self) -> None:
         with self.lock:
-            self._connection.close()
+            self._close()
 
     def revision(self) -> int:
+        self._follow_path()
         return self._value("SELECT max(revision) FROM state")
 
     def setup(self) -> dict[str, bytes]:
-        return dict(self._run("SELECT name, content FROM setup ORDER BY name"))
+        return dict(self._select("SELECT name, content FROM setup ORDER BY name"))
 
     def replace_setup(self, setup: Mapping[str, bytes]) -> None:
         self._run("DELETE FROM cache")

@@ -14,14 +14,14 @@ from earmark.progress import Progress
 
 def rebuild(database: Database, registry: Registry, config: StrPath | None, progress: Progress) -> None:
     setup = storage.unpack(database) if config is None else Setup.load(config, registry)
-    ensemble, revision = Ensemble(setup, registry, fetch=True), database.revision()
+    ensemble, changes = Ensemble(setup, registry, fetch=True), database.last_changes()
     # In memory first: a config that cannot be fitted must not replace one that works.
     cache = Cache(progress)
     if people := storage.people(database, database.speakers()):
         fit(ensemble, people, cache)
 
     def write() -> None:
-        unchanged = database.revision() == revision + 1
+        unchanged = database.last_changes() == changes
         database.replace_setup(database.setup() if config is None else storage.pack(setup))
         for key, entries in cache.entries.items() if unchanged else ():
             for owner, arrays in entries.items():

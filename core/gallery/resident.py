@@ -31,7 +31,7 @@ class Resident:
 
     def clear(self) -> None:
         with self._lock:
-            self._revision = -1
+            self._revision, self._changes = -1, dict[int, int]()
             self._people: dict[int, Person] = {}
             self._held: _Held = {}
             self._identifiers: dict[bool, Identifier] = {}
@@ -57,17 +57,18 @@ class Resident:
             if self.database.revision() == self._revision:
                 return
             with self.database.transaction(writing=False):
-                revision, present = self.database.revision(), self.database.speaker_ids()
-                changed = storage.people(self.database, self.database.speakers(changed_after=self._revision))
+                revision, present = self.database.revision(), self.database.last_changes()
+                # Not only the later changes: a copy that was put back has earlier ones.
+                first = min((change for _, change in present.items() - self._changes.items()), default=revision + 1)
+                changed = storage.people(self.database, self.database.speakers(changed_after=first - 1))
             stale = (self._people.keys() - present) | {person.id for person in changed}
             for entries, unread in self._held.values():
                 unread |= stale
                 for speaker in stale:
                     entries.pop(speaker, None)
-            self._people.update((person.id, person) for person in changed)
-            for speaker in self._people.keys() - present:
-                del self._people[speaker]
-            self._revision, self._identifiers = revision, {}
+            people = self._people | {person.id: person for person in changed}
+            self._people = {speaker: people[speaker] for speaker in sorted(people.keys() & present)}
+            self._revision, self._changes, self._identifiers = revision, present, {}
 
     @contextmanager
     def snapshot(self, progress: Progress = silent) -> Iterator[tuple[list[Person], storage.GalleryCache]]:
