@@ -329,3 +329,11 @@ def test_the_spectrum_agrees_with_scipy():
 def test_half_precision_samples_are_read_quietly():
     samples = np.linspace(-1, 1, 16_000, dtype=np.float16)
     np.testing.assert_array_equal(read(samples, 16_000), samples)
+
+
+@pytest.mark.parametrize("shape", [(30, 1024), (100, 320), (30, 1024, 1)])
+def test_a_list_of_chunks_is_not_mixed_as_channels(shape):
+    chunks = list(np.resize(JOHN, shape))
+    with pytest.raises(AudioError, match=r"np\.concatenate"):
+        read(chunks, 16000)
+    assert len(read([JOHN] * 4, 16000)) == len(JOHN)

@@ -26,6 +26,7 @@ shape (samples,), (samples, channels) or (channels, samples)."""
 
 BLOCK_SECONDS = 20.0
 _PIECE = 1 << 18
+_LONGEST_CHUNK = 0.2  # seconds; nobody could be named from channels as short
 
 
 def describe(audio: Audio, unnamed: str | None = None) -> str:
@@ -70,6 +71,8 @@ def blocks(
             yield from _in_blocks(_decoded(file, channel), seconds, source)
     else:
         samples, rate = as_samples(audio), checked_rate(sample_rate, source)
+        if isinstance(audio, list | tuple) and samples.shape[1] > 2 and 0 < len(samples) < _LONGEST_CHUNK * rate:
+            raise AudioError(f"{source}: a list's rows are channels; if they are chunks, join them with np.concatenate")
         pieces = ((samples[start : start + _PIECE], rate) for start in range(0, len(samples), _PIECE))
         yield from _in_blocks(_converted(pieces, source, channel), seconds, source)
 
