@@ -59,6 +59,11 @@ def test_an_embedding_is_a_unit_vector_with_a_version():
     assert max(NAMES, key=lambda name: vector @ earmark.embed(recording(name, "probe"))) == "john"
 
 
+def test_a_likeness_that_falls_short_of_the_rate_is_not_called_different(run):
+    _, out, err = run("compare", recording("john", "other"), recording("john", "enrol"), "--false-accept-rate", 0)
+    assert out.startswith("not shown to be the same") and "raise --false-accept-rate" in err
+
+
 def test_the_commands(run):
     john, cori = recording("john", "other"), recording("cori", "other")
     assert json.loads(run("compare", john, cori, "--json")[1]) == earmark.compare(john, cori).to_dict()

@@ -30,6 +30,7 @@ def load(tmp_path, text):
         (MINIMAL.replace('"gmm"', '"cosine"'), "members.a.classifier: .*cannot read the frames.*gmm, scene-gmm"),
         (MINIMAL.replace('"mfcc"', '{name = "mfcc", bands = 200}'), "members.a.feature.*cover no FFT bin"),
         (MINIMAL.replace('classifier = "gmm"', ""), "members.a.classifier: this key is missing"),
+        (MINIMAL + "[gate]\nrules = false", r"gate.rules: .*above the first \[table\]"),
         (MINIMAL + "stranger_rate = 0.1", r"members.a.stranger_rate: .*above the first \[table\]"),
         (MINIMAL + "weight = 0", "members: every weight is 0"),
         ('fusion = "sum"', "members: this key is missing"),
@@ -96,6 +97,21 @@ def test_a_gallery_carries_its_config_and_rules(gallery, tmp_path):
     shutil.rmtree(folder)
     result = Gallery.open(gallery.path).identify(recording("john", "probe"))
     assert (result.speaker, result.conditions.noise) == ("john", "ward")
+
+
+def test_a_gallery_writes_out_its_config_with_its_rules(gallery, run, tmp_path):
+    (folder := tmp_path / "setup/mine").mkdir(parents=True)
+    rules = shutil.copy(default_registry().data("rules")["default"] / "pink.toml", folder / "Ward.toml").read_text()
+    (folder.parent / "robot.toml").write_text('extends = "default"\nrules = "mine"\nstranger_rate = 0.05')
+    gallery.rebuild(folder.parent / "robot.toml")
+    shutil.rmtree(folder.parent)
+    before = gallery.identify(recording("john", "probe"))
+    assert run(*(command := ("config", gallery.path, "--out", tmp_path / "out")))[0] == 0
+    assert "nothing is overwritten" in run(*command)[2]
+    assert (tmp_path / "out/rules/Ward.toml").read_text() == rules
+    gallery.rebuild(tmp_path / "out/config.toml")
+    assert gallery.identify(recording("john", "probe")) == before
+    assert gallery.identifier().stranger_rate == 0.05
 
 
 def test_a_config_may_fix_the_noise(gallery, tmp_path):

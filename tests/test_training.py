@@ -55,6 +55,8 @@ def test_train_makes_all_that_a_gallery_needs(data, run, tmp_path):
     assert "--overwrite" in run(*command)[2]
     gallery = Gallery.create(tmp_path / "g", tmp_path / "out/config.toml")
     shutil.rmtree(tmp_path / "out")
+    run("config", gallery.path, "--out", tmp_path / "again")
+    gallery.rebuild(tmp_path / "again/config.toml")
     for name in NAMES:
         gallery.enroll(name, recording(name, "enrol"))
     fitted_later = []

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from earmark.cli.console import AsJson, plain, print_table
-from earmark.errors import PluginError
+from earmark.errors import ConfigError, PluginError
 
 if TYPE_CHECKING:
     from earmark.plugin.registry import Entry
@@ -60,6 +60,9 @@ def config(
     source: Annotated[
         str, typer.Argument(metavar="PRESET_OR_GALLERY", help="default, neural, paper, telephone, or a gallery's file.")
     ] = "default",
+    out: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Write it there, with its own rule files and trained models.")
+    ] = None,
 ) -> None:
     """Print a preset, as a start for a config of your own; or the config that a gallery holds."""
     from earmark.config.setup import Setup, preset_text
@@ -71,5 +74,10 @@ def config(
     if source.casefold() not in registry.data("presets") and (path := Path(source).expanduser()).is_file():
         with closing(Database(path)) as database:
             setup = unpack(database)
-    sys.stdout.buffer.write((setup.text or preset_text(setup.source, registry)).encode())  # TOML is UTF-8
-    sys.stdout.flush()
+    if out is None:
+        sys.stdout.buffer.write((setup.text or preset_text(setup.source, registry)).encode())  # TOML is UTF-8
+        sys.stdout.flush()
+    elif (out := out.expanduser()).is_dir() and any(out.iterdir()):
+        raise ConfigError(f"{out}: it is not an empty folder, and nothing is overwritten; choose a new one")
+    else:
+        print(plain(str(setup.write(out, registry))))

@@ -78,6 +78,11 @@ class Bundle:
         return source if isinstance(source, bytes) else source.read_bytes()
 
 
+def file_name(name: str) -> str:
+    """Of one of a `Bundle`'s files."""
+    return name if name == MANIFEST else f"{name}.safetensors"
+
+
 def _files(folder: Path) -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.safetensors"))} | dict.fromkeys(
         (path.name for path in folder.glob(MANIFEST)), folder / MANIFEST
@@ -99,7 +104,7 @@ def write_bundle(folder: Path, fitted: list[Fitted], *, fitted_on: str, command:
     for stale in folder.glob("*.safetensors"):
         stale.unlink()
     for each in fitted:
-        write_file(folder / f"{each.name}.safetensors", to_bytes(each.arrays))
+        write_file(folder / file_name(each.name), to_bytes(each.arrays))
     files = {each.name: _File(key=each.key, fitted_for=each.fitted_for) for each in fitted}
     manifest = _Manifest(fitted_on=fitted_on, command=command, files=files)
     write_file(folder / MANIFEST, tomli_w.dumps(manifest.model_dump()).encode())

@@ -19,7 +19,17 @@ from earmark.documents import validate, word
 from earmark.errors import ConfigError, RuleError, choices, warn
 from earmark.fuzzy.files import RuleFile, parse_rule_set, read_rule_folder
 from earmark.fuzzy.inference import chosen_noise
-from earmark.plugin.contracts import Calibration, Classifier, ConditionEstimator, Feature, Fusion, Gate, Learner, Plugin
+from earmark.plugin.contracts import (
+    Calibration,
+    Classifier,
+    ConditionEstimator,
+    Feature,
+    Fusion,
+    Gate,
+    Learner,
+    Options,
+    Plugin,
+)
 from earmark.plugin.guard import blame
 from earmark.plugin.registry import Registry
 
@@ -43,7 +53,7 @@ class Ensemble:
         self.fusion = self._plugin(Fusion, self.config.fusion, "fusion")
         self.gate: GatePart | None = None
         if self.config.gate is not False:
-            gate = validate(GateConfig, self.config.gate, f"{setup.source}: gate.", ConfigError)
+            gate = self._table(GateConfig, self.config.gate, "gate")
             self.gate = GatePart(**self._part(Gate, gate, "gate"), hard=gate.hard)
         self.members = [self._member(name, table) for name, table in self.config.members.items()]
         if len({word(member.id) for member in self.members}) < len(self.members):
@@ -112,11 +122,14 @@ class Ensemble:
                 "count; set rules = false or `noise`, and learn rules for it with `earmark tune`"
             )
 
+    def _table[Model: Options](self, model: type[Model], table: object, key: str) -> Model:
+        where = f"{self.setup.source}: {key}."
+        if isinstance(table, Mapping) and (strays := [each for each in table if word(each) in Config.model_fields]):
+            raise ConfigError(f"{where}{strays[0]}: this key is the whole config's; move it above the first [table]")
+        return validate(model, table, where, ConfigError)
+
     def _member(self, name: str, table: object) -> Member:
-        where = f"{self.setup.source}: members.{name}."
-        if isinstance(table, Mapping) and (strays := [key for key in table if word(key) in Config.model_fields]):
-            raise ConfigError(f"{where}{strays[0]}: this key is not a member's; move it above the first [table]")
-        config = validate(MemberConfig, table, where, ConfigError)
+        config = self._table(MemberConfig, table, f"members.{name}")
         return Member(**self._part(Classifier, config, f"members.{name}"), id=name, weight=config.weight)
 
     def _part(self, kind: type[Learner], config: GateConfig | MemberConfig, key: str) -> dict[str, Any]:

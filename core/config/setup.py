@@ -8,15 +8,17 @@ from typing import Any
 import tomli_w
 
 from earmark import limits
-from earmark.config.bundles import read_bundle
+from earmark.config.bundles import file_name, read_bundle
 from earmark.config.choices import Chooser
 from earmark.config.schema import Config
-from earmark.documents import StrPath, parse_toml, read_text, validate
+from earmark.documents import StrPath, parse_toml, read_text, validate, write_file
 from earmark.errors import ConfigError, choices
 from earmark.fuzzy.files import read_rule_folder
 from earmark.plugin.registry import Registry
 
 Table = dict[str, Any]
+BACKGROUND = "background"
+"""The folder of a written config's bundle."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,18 @@ class Setup:
 
     def parse(self, registry: Registry) -> Config:
         return validate(Config, self.table(registry), f"{self.source}: ", ConfigError)
+
+    def write(self, folder: Path, registry: Registry) -> Path:
+        """As a config file with its rules and bundle beside it, in a folder that can be moved as a whole."""
+        table = Chooser(registry, self.source, Path(self.folder)).anchored(self.table(registry))
+        for source, text in self.rule_files.items():
+            table["rules"] = "./rules"
+            write_file(folder / "rules" / Path(source).name, text.encode())
+        for name, content in self.background.items():
+            table["background"] = BACKGROUND
+            write_file(folder / BACKGROUND / file_name(Path(name).name), content)
+        write_file(path := folder / "config.toml", tomli_w.dumps(table).encode())
+        return path
 
 
 def preset_text(name: str, registry: Registry) -> str:

@@ -2,19 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-import tomli_w
 
 from earmark.arrays import Arrays, under
 from earmark.audio.voice import Voice
-from earmark.config.bundles import Fitted, write_bundle
-from earmark.config.choices import Chooser
+from earmark.config.bundles import Fitted, read_bundle, write_bundle
 from earmark.config.ensemble import Ensemble
 from earmark.config.parts import GatePart, Member
-from earmark.documents import write_file
+from earmark.config.setup import BACKGROUND
 from earmark.fitting.calibration import fit_parameters, log_ratios, targets_of
 from earmark.fitting.training import Training, file_of, household_trials
 from earmark.fitting.trials import ScoreTable
@@ -121,12 +119,5 @@ def _cross_validated_cost(calibration: Calibration, tables: list[ScoreTable]) ->
 
 def save_config(ensemble: Ensemble, files: list[Fitted], folder: Path, *, fitted_on: str) -> Path:
     """Write the bundle, and a config that uses it. The folder can then be moved as a whole."""
-    setup = ensemble.setup
-    write_bundle(folder / "background", files, fitted_on=fitted_on, command="earmark train")
-    table = Chooser(ensemble.registry, setup.source, Path(setup.folder)).anchored(setup.table(ensemble.registry))
-    table["background"] = "background"
-    for source, text in setup.rule_files.items():
-        table["rules"] = "./rules"
-        write_file(folder / "rules" / Path(source).name, text.encode())
-    write_file(folder / "config.toml", tomli_w.dumps(table).encode())
-    return folder / "config.toml"
+    write_bundle(folder / BACKGROUND, files, fitted_on=fitted_on, command="earmark train")
+    return replace(ensemble.setup, background=read_bundle(folder / BACKGROUND)).write(folder, ensemble.registry)
