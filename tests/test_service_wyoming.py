@@ -4,7 +4,7 @@ import asyncio
 import json
 import socket
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from ipaddress import ip_network
 
@@ -26,6 +26,7 @@ from earmark import limits
 from earmark.errors import ConfigError
 from earmark.service import relay
 from earmark.service.addresses import Address
+from earmark.service.webhook import notify
 
 TEXT = " Turn on the light, Zoë."
 TRANSCRIPT = Transcript(TEXT, {"theirs": 1}, "en").event()
@@ -189,6 +190,7 @@ def webhook(status):
                 (self.headers["Content-Type"], json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
             )
             self.send_response(status)
+            self.send_header("Location", "/moved")
             self.end_headers()
 
     with HTTPServer(ANY_PORT, Handler) as server:
@@ -196,12 +198,35 @@ def webhook(status):
         yield f"http://127.0.0.1:{server.server_port}/api/webhook/test", posts
 
 
-@pytest.mark.parametrize("status", [200, 500])
-def test_the_webhook_hears_first_and_cannot_lose_the_transcript(gallery, upstream, status):
+@pytest.mark.parametrize("status", [200, 302, 500])
+def test_the_webhook_hears_first_and_cannot_lose_the_transcript(gallery, upstream, status, caplog):
     with webhook(status) as (url, posts), relaying(gallery, upstream, webhook=url) as server:
         [transcript] = exchange(server, command())
         assert posts == [("application/json", who(transcript) | {"text": TEXT})]
     assert who(transcript)["speaker"] == "john"
+    assert (f"it answered {status}" in caplog.text, "webhook/test" in caplog.text) == (status != 200, False)
+
+
+def test_a_webhook_that_is_given_up_is_hung_up_on(caplog):
+    """Or one that trickles its reply would pile up connections."""
+
+    async def posts_until_hung_up():
+        async def trickle(reader, writer):
+            with closing(writer), suppress(OSError):
+                writer.write(b"HTTP/1.1 200 OK\r\n")
+                while not reader.at_eof():
+                    writer.write(b"X: y\r\n")
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(reader.read(9999), 0.05)
+            ended.set()
+
+        ended = asyncio.Event()
+        async with await asyncio.start_server(trickle, *ANY_PORT) as server:
+            await notify(f"http://{Address.of(server.sockets[0])}/", {}, 2)
+            await asyncio.wait_for(ended.wait(), 60)
+
+    asyncio.run(posts_until_hung_up())
+    assert "did not answer within 2 s" in caplog.text
 
 
 def test_a_webhook_that_never_answers_does_not_keep_the_transcript(gallery, upstream, monkeypatch):
@@ -225,7 +250,15 @@ def test_a_missing_server_is_named(gallery):
     with socket.socket() as closed:
         closed.bind(ANY_PORT)
         with serving(gallery, wyoming=relay.RelayOptions(ANY_PORT, Address.of(closed))) as server:
-            assert f"{Address.of(closed)} cannot be reached" in Error.from_event(exchange(server, [])[0]).text
+            for reply in exchange(server, []) + exchange(server, command(audio=bytes(2_000_000))):
+                assert f"{Address.of(closed)} cannot be reached" in Error.from_event(reply).text
+
+
+def test_a_server_that_hangs_up_without_a_transcript_is_logged(gallery, upstream, caplog):
+    upstream.replies = []
+    with relaying(gallery, upstream) as server:
+        assert exchange(server, command()) == [None]
+    assert "hung up without a transcript" in caplog.text
 
 
 def test_only_the_listed_clients_get_through(gallery, upstream):

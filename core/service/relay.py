@@ -5,9 +5,7 @@ the speaker, it is delivered.
 """
 
 import asyncio
-import json
 import logging
-import urllib.request
 from collections.abc import Collection
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -27,6 +25,7 @@ from earmark.result import Reason, Result
 from earmark.service.addresses import Address
 from earmark.service.answers import Source
 from earmark.service.service import Service
+from earmark.service.webhook import notify
 
 PATIENCE_SECONDS = 2.0
 """The longest that a transcript waits for the name, and again for the webhook."""
@@ -58,9 +57,12 @@ class Relay:
         self._connections += 1
         try:
             with closing(client), suppress(OSError):
-                if refusal := self._refusal(client) or await self._relay(reader, client):
-                    _log.warning("Wyoming: %s", refusal)
-                    await async_write_event(Error(refusal).event(), client)
+                if refusal := self._refusal(client):
+                    await _report(refusal, client)
+                elif fault := await self._relay(reader, client):
+                    await _report(fault, client)
+                    client.write_eof()
+                    await _discard(reader)
         finally:
             self._connections -= 1
 
@@ -90,6 +92,8 @@ class Relay:
                         await async_write_event(event, client)
                 finally:
                     asking.cancel()
+        if command.awaits_transcript:
+            _log.warning("Wyoming: the speech-to-text server at %s hung up without a transcript; see its log", address)
         return None
 
     async def _pass_audio(
@@ -115,11 +119,7 @@ class Relay:
             _log.warning("Wyoming: the transcript goes on without a speaker: %r", error)
         data = dict(transcript.data or {})
         if url := self._options.webhook:
-            try:
-                report = who | {"text": data.get("text")}
-                await asyncio.wait_for(asyncio.to_thread(_post, url, report), PATIENCE_SECONDS)
-            except Exception as error:
-                _log.warning("Wyoming: the webhook failed: %r", error)
+            await notify(url, who | {"text": data.get("text")}, PATIENCE_SECONDS)
         if isinstance(context := data.get("context") or {}, dict):
             data["context"] = context | {"earmark": who}
         # Strangers are tagged too, or one could speak a member's tag.
@@ -175,10 +175,16 @@ def _speaker(service: Service, events: list[Event]) -> dict[str, Any]:
     return {key: verdict[key] for key in ("speaker", "reason", "confidence")} | {"answer": answer and answer.id}
 
 
-def _post(url: str, report: dict[str, Any]) -> None:
-    """Straight to the address given: a proxy in the environment is not told who is at home."""
-    request = urllib.request.Request(url, json.dumps(report).encode(), {"Content-Type": "application/json"})
-    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=PATIENCE_SECONDS).close()
+async def _report(fault: str, client: asyncio.StreamWriter) -> None:
+    _log.warning("Wyoming: %s", fault)
+    await async_write_event(Error(fault).event(), client)
+
+
+async def _discard(reader: asyncio.StreamReader) -> None:
+    """A client reads once it has sent its command. Hanging up before then would reset the connection."""
+    async with asyncio.timeout(limits.IDLE_SECONDS):
+        while await reader.read(limits.MESSAGE_BYTES):
+            pass
 
 
 class _BoundedReader:

@@ -30,7 +30,8 @@ class Flac(Response):
 
 @router.get("/health", response_model=schemas.Health)
 def health(service: TheService) -> Response:
-    """Whether the gallery can be read, and how busy the service is."""
+    """Whether the gallery can be read and its plugins are there, and how busy the service is."""
+    service.gallery.ensemble()
     counts = {"speakers": len(service.gallery.speakers), "streams": service.streams.used}
     return JSONResponse({"status": "ok", "version": version("earmark")} | counts)
 

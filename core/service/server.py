@@ -14,6 +14,7 @@ from earmark.service.app import create_app
 from earmark.service.relay import Relay, RelayOptions
 from earmark.service.service import Service
 
+_PEM_FILES = "--certificate takes the certificate and --key its private key, as PEM files without a password"
 _SHUTDOWN_SECONDS = 10
 
 
@@ -50,7 +51,7 @@ class Server:
             config.load()
         except OSError as error:
             files = " and ".join(str(file) for file in (certificate, key) if file)
-            raise ConfigError(f"{files}: {error.strerror}; give a certificate and its key as PEM files") from error
+            raise ConfigError(f"{files}: {error.strerror}; {_PEM_FILES}") from error
         with ExitStack() as stack:
             stack.enter_context(closing(service))
             self._http = stack.enter_context(address.listen())
