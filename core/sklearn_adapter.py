@@ -34,6 +34,10 @@ class SklearnAdapter(Classifier):
         """The plugin class for an estimator that already exists, as in a notebook."""
         if isinstance(estimator, type) or not all(hasattr(estimator, each) for each in ("fit", "get_params")):
             raise PluginError(f"{name}: {estimator!r} is not a scikit-learn estimator; pass one such as SVC()")
+        from sklearn.base import is_classifier
+
+        if not is_classifier(estimator):
+            raise PluginError(f"{name}: {estimator!r} is not a classifier; pass one such as SVC()")
         title = type(estimator).__name__
         body = {"name": name, "estimator": lambda _: estimator, "__module__": __name__, "__doc__": title}
         return type(SklearnAdapter.__name__, (SklearnAdapter,), body)

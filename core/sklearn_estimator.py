@@ -1,8 +1,11 @@
 """An ensemble as a scikit-learn classifier of recordings, for cross-validation and grid searches."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from numbers import Real
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,9 +33,11 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
         self.config, self.sample_rate = config, sample_rate
 
     def fit(self, X: Sequence[Audio], y: ArrayLike) -> Self:
-        labels = np.asarray(y)
-        if labels.shape != (len(_recordings(X)),) or not len(labels):
+        X, labels = _recordings(X), np.asarray(y)
+        if labels.shape != (len(X),) or not len(labels):
             raise EnrolmentError(f"X has {len(X)} recordings and y the shape {labels.shape}; give one label for each")
+        if missing := [at for at, label in enumerate(np.asarray(y, object)) if _is_missing(label)]:
+            raise EnrolmentError(f"y has no label for recording {missing[0]} of X; give one, or leave it out")
         classes, speakers = np.unique(labels, return_inverse=True)
         audio = [read(recording, self.sample_rate) for recording in X]
         people = []
@@ -42,14 +47,15 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
         setup = Setup.load(self.config, default_registry())
         ensemble = Ensemble(setup, default_registry(), fetch=True)
         self._identifier = fit(ensemble, people, cache := Cache())
-        self._setup, self._people, self._cache, self.classes_ = setup, people, cache, classes
+        self._people = [replace(person, recordings=_not_kept) for person in people]  # or a pickle would hold them
+        self._setup, self._cache, self.classes_ = setup, cache, classes
         return self
 
     def predict_proba(self, X: Sequence[Audio]) -> Array:
         """(recordings, classes), given that the speaker is one of `classes_`. All are equal without speech."""
         check_is_fitted(self)
         columns = {str(label): column for column, label in enumerate(self.classes_)}
-        odds = np.ones((len(_recordings(X)), len(columns)))
+        odds = np.ones((len(X := _recordings(X)), len(columns)))
         for row, recording in zip(odds, X, strict=True):
             for rank, candidate in enumerate(self._identifier.identify(recording, self.sample_rate).candidates):
                 # Candidates can be equally probable, and the fusion's order must still decide.
@@ -69,7 +75,18 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
         return fit(Ensemble(self._setup, default_registry()), self._people, self._cache)
 
 
+def _not_kept() -> NoReturn:
+    raise EnrolmentError("the estimator keeps no audio, and its plugins have changed since its fit; fit it again")
+
+
+def _is_missing(label: object) -> bool:
+    return label is None or str(label) == "<NA>" or (isinstance(label, Real) and math.isnan(label))
+
+
 def _recordings(X: Sequence[Audio]) -> Sequence[Audio]:
+    if hasattr(X, "columns"):  # a data frame iterates over their names
+        table = np.asarray(X)
+        return list(table[:, 0] if table.shape[1] == 1 else table)
     if is_encoded(X) or not hasattr(X, "__len__") or isinstance(next(iter(X), None), float | np.number):
         raise AudioError("X must hold several recordings; put a single file or waveform in a list")
     return X

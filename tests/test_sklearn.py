@@ -2,16 +2,18 @@
 
 import copy
 import os
+import pickle
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import NAMES, recording, speech
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_score
 from sklearn.multiclass import OutputCodeClassifier
 from sklearn.naive_bayes import GaussianNB
@@ -151,3 +153,30 @@ def test_bad_training_data_is_refused(recordings, labels, sample_rate, message):
 def test_predicting_needs_fitting():
     with pytest.raises(NotFittedError):
         SpeakerClassifier().predict([recording("john", "probe")])
+
+
+def test_a_pickled_estimator_holds_no_audio_and_says_when_it_would_need_some(monkeypatch):
+    waveforms = [speech(name, "other") for name in NAMES]
+    pickled = pickle.dumps(SpeakerClassifier(sample_rate=16000).fit(waveforms, NAMES))
+    assert len(pickled) < waveforms[0].nbytes / 4
+    assert pickle.loads(pickled).predict(waveforms).tolist() == list(NAMES)
+    monkeypatch.setattr("earmark.plugins.classifiers.cosine.Cosine.version", "a later one")
+    with pytest.raises(earmark.EnrolmentError, match="fit it again"):
+        pickle.loads(pickled).predict(waveforms)
+
+
+@pytest.mark.parametrize("labels", [["a", None], ["a", np.nan], [1.0, np.nan], pd.Series(["a", None], dtype="string")])
+def test_a_missing_label_is_no_speaker(labels):
+    with pytest.raises(earmark.EnrolmentError, match="no label for recording 1"):
+        SpeakerClassifier().fit([recording(name, "other") for name in NAMES[:2]], labels)
+
+
+def test_a_data_frame_is_read_by_its_rows():
+    files = pd.DataFrame({"path": [recording(name, "other") for name in NAMES]})
+    waveforms = pd.DataFrame([speech(name, "enrol")[:32000] for name in NAMES])
+    assert SpeakerClassifier(sample_rate=16000).fit(files, NAMES).predict(waveforms).tolist() == list(NAMES)
+
+
+def test_a_regressor_is_refused():
+    with pytest.raises(earmark.PluginError, match="not a classifier"):
+        SklearnAdapter.of(Ridge(), "ridge")
