@@ -107,6 +107,8 @@ def test_a_gallery_writes_out_its_config_with_its_rules(gallery, run, tmp_path):
     shutil.rmtree(folder.parent)
     before = gallery.identify(recording("john", "probe"))
     assert run(*(command := ("config", gallery.path, "--out", tmp_path / "out")))[0] == 0
+    assert "--out FOLDER" in run("config", gallery.path)[2]
+    assert "neither a gallery's file nor a preset" in run("config", tmp_path / "mistyped")[2]
     assert "nothing is overwritten" in run(*command)[2]
     assert (tmp_path / "out/rules/Ward.toml").read_text() == rules
     gallery.rebuild(tmp_path / "out/config.toml")

@@ -120,3 +120,10 @@ def test_the_recording_is_the_only_one_or_the_one_named_like_the_audio(saved):
         turns_for(Path("other.wav"), both)
     with pytest.raises(DiarisationError, match="no recording 'third'"):
         turns_for(Path("talk.wav"), both, "third")
+
+
+def test_an_annotation_is_written_as_its_turns_are():
+    from pyannote.core import Annotation, Segment
+
+    (annotation := Annotation())[Segment(1, 2.5)] = "Zoë Li"
+    assert format_rttm(annotation, "talk") == format_rttm(iter([Turn(1, 2.5, "Zoë Li")]), "talk") != ""

@@ -86,5 +86,5 @@ def test_the_discriminant_is_scikit_learns():
     rng = np.random.default_rng(0)
     examples = (rng.normal(0, [1.5, 0.8, 0, 0], (200, 1, 4)) + rng.normal(0, 1, (200, 6, 4))) @ (np.eye(4) + 0.2)
     theirs = LinearDiscriminantAnalysis().fit(examples.reshape(-1, 4), np.arange(1200) // 6).scalings_[:, :2]
-    ours = discriminant(examples, 2)[1][:, ::-1]
+    ours = discriminant(examples, 2)[0][:, ::-1]
     assert np.abs(np.vecdot(unit(ours.T), unit(theirs.T))) == pytest.approx(1, abs=0.01)

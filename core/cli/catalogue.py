@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from earmark.cli.console import AsJson, plain, print_table
-from earmark.errors import ConfigError, PluginError
+from earmark.cli.console import AsJson, plain, print_table, say
+from earmark.errors import ConfigError, PluginError, choices
 
 if TYPE_CHECKING:
     from earmark.plugin.registry import Entry
@@ -71,12 +71,16 @@ def config(
     from earmark.plugin.registry import default_registry
 
     setup, registry = Setup(source), default_registry()
-    if source.casefold() not in registry.data("presets") and (path := Path(source).expanduser()).is_file():
+    if source.casefold() not in (presets := registry.data("presets")):
+        if not (path := Path(source).expanduser()).is_file():
+            raise ConfigError(f"{source}: neither a gallery's file nor a preset; the presets are {choices(presets)}")
         with closing(Database(path)) as database:
             setup = unpack(database)
     if out is None:
         sys.stdout.buffer.write((setup.text or preset_text(setup.source, registry)).encode())  # TOML is UTF-8
         sys.stdout.flush()
+        if setup.rule_files or setup.background:
+            say("The gallery holds its own copy of the files that this names; --out FOLDER writes them too.")
     elif (out := out.expanduser()).is_dir() and any(out.iterdir()):
         raise ConfigError(f"{out}: it is not an empty folder, and nothing is overwritten; choose a new one")
     else:

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,10 @@ def turns_of(diarisation: Diarisation) -> list[Turn]:
     annotation: Any = getattr(diarisation, "speaker_diarization", diarisation)
     if hasattr(annotation, "itertracks"):
         return [Turn(segment.start, segment.end, label) for segment, _, label in annotation.itertracks(True)]
-    if isinstance(diarisation, list | tuple) and all(isinstance(turn, Turn) for turn in diarisation):
-        return list(diarisation)
+    if isinstance(diarisation, Iterable) and not isinstance(diarisation, str | Mapping):
+        turns = list(diarisation)
+        if all(isinstance(turn, Turn) for turn in turns):
+            return turns
     raise DiarisationError(
         f"{type(diarisation).__name__} is not a diarisation; give pyannote's output, or a list of turns such as "
         "naming.turns or read_rttm(path)[recording]"

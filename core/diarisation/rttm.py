@@ -7,7 +7,6 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
@@ -15,6 +14,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from earmark import limits
+from earmark.diarisation.annotations import Diarisation, turns_of
 from earmark.diarisation.turns import Turn
 from earmark.documents import read_text
 from earmark.errors import DiarisationError, choices, warn
@@ -94,10 +94,10 @@ def _warn_of_another(audio: Path, rttm: Path, recording: str) -> None:
         warn(f"{rttm}: its turns are those of {other}, and not of {audio}; is it the right file?")
 
 
-def format_rttm(turns: Iterable[Turn], recording: str) -> str:
+def format_rttm(turns: Diarisation, recording: str) -> str:
     """A line for each turn, with the confidence of a name in the field that RTTM has for it."""
     lines = []
-    for turn in turns:
+    for turn in turns_of(turns):
         channel = turn.channel if turn.channel == "<NA>" else _encoded(turn.channel)
         place = f"{_encoded(recording)} {channel} {_seconds(turn.start)} {_seconds(turn.end - turn.start)}"
         confidence = "<NA>" if turn.confidence is None else f"{turn.confidence:.3f}"
