@@ -62,14 +62,16 @@ def fit_weights(
 ) -> RuleFile:
     """Change the weight terms of one region at a time, broad ones first, wherever that gains more than chance could.
 
-    So a cell with few cases or none learns from the others. The cases are given by their two inputs. A gain
-    must be `evidence` standard errors. The members numbered in `fixed` keep their terms.
+    So a cell with few cases learns from the others. One that leads in no case stays as it was: clean clips do not show
+    what serves in noise. The cases are given by their two inputs. A gain must be `evidence` standard errors. The
+    members numbered in `fixed` keep their terms.
     """
     system, members = Mamdani(start), len(start.members)
     strengths, terms = system.strengths(snr_db, seconds), np.array(list(start.rules.values()), object)
     weights = np.column_stack([system.centroid("weight", strengths, column) for column in terms.T[:members]])
     losses = loss(np.arange(len(weights)), weights)
-    for region in list(_regions(start)) * _PASSES:
+    leading = np.isin(np.arange(len(terms)), strengths.argmax(1))
+    for region in [region & leading for region in _regions(start)] * _PASSES:
         cases = np.flatnonzero(strengths[:, region].any(1))
         for change in _changes(start, [member for member in range(members) if member not in fixed]):
             tried, tried_weights = terms.copy(), weights[cases]

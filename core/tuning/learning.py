@@ -21,7 +21,7 @@ from earmark.fitting.cache import Cache
 from earmark.fitting.fit import fit
 from earmark.fuzzy.files import RuleFile
 from earmark.fuzzy.fitting import fit_detection, starting_rules
-from earmark.fuzzy.inference import Mamdani, never_picked
+from earmark.fuzzy.inference import never_picked
 from earmark.gallery.gallery import Gallery
 from earmark.gallery.storage import GalleryCache
 from earmark.progress import Progress, silent
@@ -119,15 +119,8 @@ def _learnt_rules(current: Identifier, heard: Mapping[str, Sequence[Heard]]) -> 
         start = starting_rules(unnamed, ensemble.rule_files.get(noise) or files.get(usual or ""))
         every_case = (case for each in cuts for case in each.cases(current))
         cases = Cases.of(every_case, ensemble, joint, current.stranger_rate)
-        files[noise] = replace(_learnt_where_tried(start, cases), detect=fit_detection(signatures))
+        files[noise] = replace(cases.fit(start, evidence=_EVIDENCE), detect=fit_detection(signatures))
     return files
-
-
-def _learnt_where_tried(start: RuleFile, cases: Cases) -> RuleFile:
-    """A rule that leads in no case stays as it was: clean clips do not show what serves in noise."""
-    learnt, cells = cases.fit(start, evidence=_EVIDENCE), list(start.rules)
-    tried = {cells[at] for at in Mamdani(start).strengths(cases.snr_db, cases.seconds).argmax(1)}
-    return replace(learnt, rules=start.rules | {cell: learnt.rules[cell] for cell in tried})
 
 
 def _current_rules(ensemble: Ensemble) -> dict[str, RuleFile]:
