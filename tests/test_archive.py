@@ -4,17 +4,22 @@ import csv
 import shutil
 import sqlite3
 from contextlib import closing
+from itertools import permutations
 
 import numpy as np
 import pytest
 import soundfile
-from conftest import speech
+from conftest import NAMES, speech
 
 from earmark import EarmarkWarning
 from earmark.diarisation import DiarisationError, Turn, format_rttm, read_rttm
 from earmark.diarisation.archive import label_folder
 from earmark.diarisation.archive.entries import entries_of
-from earmark.diarisation.archive.ledger import open_ledger
+from earmark.diarisation.archive.guests import Guests
+from earmark.diarisation.archive.ledger import Record, open_ledger
+from earmark.fitting.pairs import pair_scorer
+from earmark.plugin.registry import default_registry
+from earmark.scoring.voiceprints import voiceprint
 
 RATE = 16_000
 SRT = "1\n00:00:00,500 --> 00:00:05,000\nFirst.\n\n2\n00:00:07,500 --> 00:00:13,000\nSecond.\n"
@@ -213,3 +218,17 @@ def test_a_diarisers_numbers_are_enrolled_only_by_force(team, folder, run):
     rttm.write_text(rttm.read_text().replace("SPEAKER_1", "guest-1"))
     run(*command, "--force")
     assert team.speakers == ["cori", "SPEAKER_0"]
+
+
+def test_two_guests_are_not_made_one_by_a_poor_recorder():
+    scorer = pair_scorer(default_registry())
+
+    def label(guests, name):
+        voice = voiceprint(scorer, speech(name, "enrol")[::4].repeat(4))
+        found = guests.labels([name], {name: voice})[name]
+        guests.add(Record("", "", "", {}, [], [], scorer.version, {found: voice}, guests.last))
+        return found
+
+    for first, second in permutations(NAMES, 2):
+        guests = Guests(scorer, [], ())
+        assert label(guests, first) != label(guests, second)

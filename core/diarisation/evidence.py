@@ -12,11 +12,11 @@ from earmark.audio.spectrum import SAMPLE_RATE
 from earmark.diarisation.channels import by_channel
 from earmark.diarisation.excerpts import blocks_under, excerpts
 from earmark.diarisation.turns import Span, Turn, clearest_spans
-from earmark.plugin.diariser import VoiceScorer
 from earmark.progress import Progress
 from earmark.result import Reason
 from earmark.scoring.identifier import Identifier
 from earmark.scoring.observation import Observation, pool
+from earmark.scoring.pairs import PairScorer
 from earmark.scoring.voiceprints import Voiceprint, voiceprint
 
 _ENOUGH_ALONE_SECONDS = 1.0  # what an identification needs
@@ -32,7 +32,7 @@ class Evidence:
     """What has been measured so far. `audio` must be `rereadable`."""
 
     def __init__(
-        self, audio: Audio, sample_rate: float | None, identifier: Identifier, scorer: VoiceScorer, progress: Progress
+        self, audio: Audio, sample_rate: float | None, identifier: Identifier, scorer: PairScorer, progress: Progress
     ) -> None:
         self._audio, self._sample_rate, self._progress = audio, sample_rate, progress
         self._identifier, self._scorer = identifier, scorer

@@ -52,11 +52,12 @@ class Voiceprint:
         return cls(arrays["vector"], seconds, snr_db, bandwidth, arrays["quality"][3:])
 
 
-def voiceprint(scorer: VoiceScorer, samples: Array) -> Voiceprint | None:
+def voiceprint(scorer: PairScorer, samples: Array) -> Voiceprint | None:
     if isinstance(speech := find_speech(scorer.estimator, Clip(samples)), Reason):
         return None
     windows = np.array_split(speech.clip.samples, _windows_in(speech.clip.seconds))
-    return Voiceprint(scorer.embed([Clip(window) for window in windows]).mean(0), speech.clip.seconds)
+    embeddings, nuisance = scorer.describe([Clip(window) for window in windows])
+    return Voiceprint(embeddings.mean(0), speech.clip.seconds, speech.snr_db, speech.bandwidth, nuisance.mean(0))
 
 
 def _windows_in(seconds: float) -> int:
@@ -102,7 +103,7 @@ def log_ratio(scorer: PairScorer, first: Voiceprint, second: Voiceprint, *, one_
 
 
 def likeness(scorer: VoiceScorer, some: Sequence[Voiceprint], others: Sequence[Voiceprint]) -> Array:
-    """(some, others) log-likelihood ratios for one speaker against two, on any days."""
+    """(some, others) log-likelihood ratios for one speaker against two, within one recording."""
     if not (some and others):
         return np.zeros((len(some), len(others)))
     (first, first_seconds), (second, second_seconds) = stacked(some), stacked(others)

@@ -14,7 +14,7 @@ from earmark.documents import StrPath
 from earmark.errors import DiarisationError, choices
 from earmark.scoring.decision import log_ratio_threshold
 from earmark.scoring.pairs import PairScorer
-from earmark.scoring.voiceprints import Voiceprint, likeness
+from earmark.scoring.voiceprints import Voiceprint, log_ratio
 
 _FALSE_LINK_RATE = 0.01  # of new guests, who are taken for any earlier one
 _MOST_RECORDINGS = 5  # from which a guest is enrolled
@@ -40,7 +40,7 @@ class Guests:
     def labels(self, strangers: Sequence[Hashable], voices: Mapping[Hashable, Voiceprint]) -> dict[Hashable, str]:
         """For one recording's strangers. The likeliest pairs are linked first, and no two get one label."""
         heard, known, found = [each for each in strangers if each in voices], list(self._voices), dict[Hashable, str]()
-        ratios = likeness(self._scorer, list(self._voices.values()), [voices[each] for each in heard])
+        ratios = np.array([[log_ratio(self._scorer, self._voices[k], voices[h]) for h in heard] for k in known])
         while ratios.size and ratios.max() > log_ratio_threshold(_FALSE_LINK_RATE, len(known)):
             row, column = np.unravel_index(ratios.argmax(), ratios.shape)
             found[heard[column]] = known[row]

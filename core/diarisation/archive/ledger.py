@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -89,6 +90,10 @@ def open_ledger(folder: Path) -> Iterator[Ledger]:
 
 def _parsed(text: str) -> Record:
     fields = json.loads(text)
-    voices = fields["guests"].items()
-    guests = {label: Voiceprint(np.array(each["embedding"], np.float32), each["seconds"]) for label, each in voices}
+    guests = {label: _voiceprint(voice) for label, voice in fields["guests"].items()}
     return Record(**fields | {"talk": [TalkTime(*each) for each in fields["talk"]], "guests": guests})
+
+
+def _voiceprint(fields: dict[str, Any]) -> Voiceprint:
+    fields |= {key: np.array(value, np.float32) for key, value in fields.items() if isinstance(value, list)}
+    return Voiceprint(**fields)
