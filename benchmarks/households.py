@@ -1,4 +1,4 @@
-"""Households for `screening.py` and `corrections.py`: people of one corpus who share measured rooms."""
+"""Households for `screening.py`, `corrections.py` and `recorders.py`: people of one corpus who share measured rooms."""
 
 import argparse
 import csv

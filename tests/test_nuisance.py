@@ -1,4 +1,4 @@
-"""What two clips owe to being heard in one place is not taken for one voice."""
+"""What two clips owe to being heard in one place, or through one fault, is not taken for one voice."""
 
 from itertools import permutations
 
@@ -46,11 +46,36 @@ def test_a_voice_loses_less_by_moving_once_it_is_taken_off():
     assert abs(after) < before / 2
 
 
+FAULTS = {
+    "clipping": lambda sound: np.clip(sound / sound.std(), -0.4, 0.4),
+    "few bits": lambda sound: np.round(sound / sound.std()),
+    "repeated samples": lambda sound: sound[::4].repeat(4),
+    "hiss": lambda sound: sound / sound.std() + 0.6 * np.random.default_rng(len(sound)).standard_normal(len(sound)),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS)
+def test_two_voices_gain_nothing_by_sharing_a_fault(fault):
+    scorer = pair_scorer(default_registry())
+
+    def likeness(recorder):
+        """Of two people in one place: their mean cosine, and that less the nuisance."""
+        heard = [
+            scorer.describe([Clip(recorder(place(speech(name, "other")[: 4 * RATE]))) for place in PLACES])
+            for name in NAMES
+        ]
+        pairs = [(scorer.classifier.compare(a, b), m @ n.T) for (a, m), (b, n) in permutations(heard, 2)]
+        return np.array([by_place(each)[0] for each in np.mean([(plain, plain - owed) for plain, owed in pairs], 0)])
+
+    plain_gain, gain = likeness(fault) - likeness(lambda sound: sound)
+    assert plain_gain > 0.03 > gain
+
+
 def test_only_those_who_ask_are_given_it():
     feature, clip = VoiceEmbedding(), Clip(speech("john", "other"))
     embedding, nuisance = feature.with_nuisance.split(feature.with_nuisance(clip))
     assert np.array_equal(embedding, feature(clip)) and embedding @ embedding == pytest.approx(1)
-    assert (len(nuisance), feature.split(embedding)[1].size) == (17, 0)
+    assert (len(nuisance), feature.split(embedding)[1].size) == (25, 0)
     assert len(earmark.embed(clip.samples, RATE)) == len(embedding)
     assert feature.with_nuisance.edition() != feature.edition()
 
@@ -88,3 +113,13 @@ def test_the_discriminant_is_scikit_learns():
     theirs = LinearDiscriminantAnalysis().fit(examples.reshape(-1, 4), np.arange(1200) // 6).scalings_[:, :2]
     ours = discriminant(examples, 2)[0][:, ::-1]
     assert np.abs(np.vecdot(unit(ours.T), unit(theirs.T))) == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.heavy
+def test_the_regression_of_faults_finds_a_planted_one_in_any_units():
+    from recipes.networks.nuisance import regression
+
+    examples = np.random.default_rng(0).normal([5, 0, -40], [1, 30, 4], (20_000, 3))
+    weights, bias = regression(examples, examples @ (planted := np.array([[1, 0], [0.1, 0.2], [0, -1]])) + 2)
+    assert weights == pytest.approx(planted / 1.1, abs=0.02)  # a ridge of 0.1 on unit variances
+    assert (examples @ weights + bias).mean(0) == pytest.approx((examples @ planted + 2).mean(0))

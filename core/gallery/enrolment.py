@@ -17,7 +17,7 @@ from earmark.names import clean_name
 
 CORRECTION_SECONDS = 10  # of speech, at most; a longer recording is an enrolment in its own right
 _FORCE = f"if it is this person alone, enrol it with {FORCE_OPTION}"
-_CLIPPED = "it is heavily clipped, which makes voices alike; if you can, record it again with less gain"
+_CLIPPED = "it is heavily clipped, which makes a voice hard to recognise; if you can, record it again with less gain"
 
 
 @dataclass(frozen=True)

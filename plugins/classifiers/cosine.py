@@ -107,10 +107,11 @@ class Cosine(Classifier):
         return terms @ models["speakers"] - _CLIP_NORM * _cohort_scores(direction, models)
 
     def compare(self, first: Array, second: Array) -> Array | None:
+        """Without the cohort, which takes most off the voices that it knows best. A pair has no other speakers'
+        scores to undo that, and one threshold must serve every language."""
         if not (space := self.background):
             return None
-        first, second = _directions(unit(first), space), _directions(unit(second), space)
-        return first @ second.T - 0.5 * (_cohort_scores(first, space)[:, None] + _cohort_scores(second, space))
+        return _directions(unit(first), space) @ _directions(unit(second), space).T
 
 
 def _covariance(deviations: Array) -> Array:

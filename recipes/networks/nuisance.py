@@ -1,82 +1,127 @@
 """The voice network's last head, which says how a clip was heard. It is solved for, once the rest is trained.
 
-Two clips from one place resemble each other, whoever speaks. So do two whose embeddings are long, as those of voices
-unlike any in training are. The dot product of two clips' nuisance is the cosine that they owe to both.
+Two clips from one place resemble each other, whoever speaks. So do two that have one fault, such as loud noise, and
+two whose embeddings are long, as those of voices unlike any in training are. The dot product of two clips' nuisance
+is the cosine that they owe to all three.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from scipy import linalg
+from sklearn.linear_model import Ridge
 from torch import Tensor, nn
 
 from earmark import Clip
 from earmark.arrays import Array
 from earmark.audio import acoustics
 from earmark.audio.augmentation import Augmenter
+from earmark.audio.places import Place
 from earmark.audio.spectrum import to_samples
 from earmark.plugins.features.voice import NUISANCE_WIDTH, WIDTH
 from earmark.plugins.networks.runtime import mel_powers_of
 from recipes.data import Data
+from recipes.networks.faults import WORTHS, with_faults
 from recipes.networks.trainer import mixed_precision
 from recipes.networks.voice import HEADS, STATISTICS, VoiceNetwork
 
 # What each is worth, as a cosine, in the preset `default`: chosen on the calibration speakers.
 _ONE_PLACE, _USUAL_LENGTHS = 0.14, 0.21
-_PLACE_WIDTH = NUISANCE_WIDTH - 1
+_PLACE_WIDTH = NUISANCE_WIDTH - 1 - len(WORTHS)
 _PLACES, _PARTY = 4000, 6  # so many places are each visited by so many speakers
+_FAULT_CUTS = 24_000
 _CUT = to_samples(2)
-_RIDGE = 0.03
+_PLACE_RIDGE, _FAULT_RIDGE = 0.03, 0.1
+_LEAST_SCALE = 1e-2  # of a statistic; some never vary
 
 
 class WithNuisance(nn.Module):
-    """What the plugins run. `place` is a linear discriminant of places, on the pooled statistics."""
+    """What the plugins run. From the pooled statistics, `place` is a linear discriminant of places, and `faults` a
+    linear regression of their strengths."""
 
     def __init__(self, network: VoiceNetwork) -> None:
         super().__init__()
-        self.network, self.place = network, nn.Linear(STATISTICS, _PLACE_WIDTH)
+        self.network = network
+        self.place, self.faults = nn.Linear(STATISTICS, _PLACE_WIDTH), nn.Linear(STATISTICS, len(WORTHS))
 
     def forward(self, powers: Tensor) -> Tensor:
         """(batch, frames, BANDS) mel powers -> (batch, WIDTH + NUISANCE_WIDTH + WIDTH)."""
         statistics = self.network.statistics(powers)
-        embeddings = self.network.pooling.embed(statistics)
+        embeddings, flat = self.network.pooling.embed(statistics), statistics.flatten(1)
         lengths = embeddings.norm(dim=2, keepdim=True)
         rooms, noise = (embeddings / lengths).flatten(1).split(WIDTH, 1)
-        discriminants = self.place(statistics.flatten(1))
+        discriminants = self.place(flat)
         place = discriminants * (math.sqrt(_ONE_PLACE) / discriminants.norm(dim=1, keepdim=True))
         length = lengths.sum(1) * (math.sqrt(_USUAL_LENGTHS / WIDTH) / HEADS)
-        return torch.cat([rooms, place, length, noise], 1)
+        faults = self.faults(flat).relu() * flat.new_tensor([math.sqrt(worth) for worth in WORTHS])
+        return torch.cat([rooms, place, length, faults, noise], 1)
 
 
 @torch.no_grad()
 def with_nuisance(network: VoiceNetwork, speech: Sequence[Array], data: Data) -> WithNuisance:
     """From the training speakers' `speech`."""
     whole = WithNuisance(network).cpu().eval()
-    with mixed_precision("cpu"):
-        visits = [network.statistics(torch.from_numpy(party)).flatten(1) for party in _parties(speech, data)]
-    origin, axes = discriminant(torch.stack(visits).float().numpy(), _PLACE_WIDTH)
-    whole.place.load_state_dict({"weight": torch.tensor(axes.T), "bias": torch.tensor(-origin @ axes)})
+    _load(whole.place, *discriminant(_visits(network, speech, data), _PLACE_WIDTH))
+    _load(whole.faults, *regression(*_faulty(network, speech, data)))
     return whole
 
 
-def _parties(speech: Sequence[Array], data: Data) -> Iterator[Array]:
-    """The mel powers of a party in each place. Each cut has its own noise, which is no part of a place."""
-    rng, shares = np.random.default_rng(0), np.array([len(each) for each in speech]) ** 0.8
+def _visits(network: VoiceNetwork, speech: Sequence[Array], data: Data) -> Array:
+    """(places, party, statistics). Each cut has its own faint noise, which is no part of a place."""
+    rng = np.random.default_rng(0)
     augmenter = Augmenter(rng, noises=list(data.noises.values()), rooms=data.rooms, variety=200)
-    for _ in range(_PLACES):
-        place, party = augmenter.place(rng), rng.choice(len(speech), _PARTY, p=shares / shares.sum())
-        cuts = [place(acoustics.excerpt(speech[at], _CUT, rng))[:_CUT] for at in party]
-        noisy = [acoustics.mix(cut, augmenter.noise(len(cut), rng), rng.uniform(12, 50)) for cut in cuts]
-        yield np.array([mel_powers_of(Clip(cut)) for cut in noisy])
+    parties = (_cuts(speech, augmenter.place(rng), _PARTY, rng) for _ in range(_PLACES))
+    return np.array([_statistics(network, (_in_faint_noise(cut, augmenter, rng) for cut in each)) for each in parties])
+
+
+def _faulty(network: VoiceNetwork, speech: Sequence[Array], data: Data) -> tuple[Array, Array]:
+    """The statistics of cuts, and the strengths of their faults."""
+    rng, statistics, strengths = np.random.default_rng(1), [], list[Array]()
+    augmenter = Augmenter(rng, speech, [*data.noises.values(), *data.music[::3]], data.rooms, variety=200)
+    cuts = (cut for _ in range(_FAULT_CUTS) for cut in _cuts(speech, augmenter.place(rng), 1, rng))
+    for batch in batched((with_faults(cut, augmenter, rng) for cut in cuts), _PARTY, strict=False):
+        statistics.append(_statistics(network, (cut for cut, _ in batch)))
+        strengths += (strength for _, strength in batch)
+    return np.concatenate(statistics), np.array(strengths)
+
+
+def _cuts(speech: Sequence[Array], place: Place, count: int, rng: Generator) -> Iterator[Array]:
+    shares = np.array([len(each) for each in speech]) ** 0.8
+    for at in rng.choice(len(speech), count, p=shares / shares.sum()):
+        yield place(acoustics.excerpt(speech[at], _CUT, rng))[:_CUT]
+
+
+def _in_faint_noise(cut: Array, augmenter: Augmenter, rng: Generator) -> Array:
+    return acoustics.mix(cut, augmenter.noise(len(cut), rng), rng.uniform(12, 50))
+
+
+def _statistics(network: VoiceNetwork, cuts: Iterable[Array]) -> Array:
+    powers = torch.from_numpy(np.array([mel_powers_of(Clip(cut)) for cut in cuts]))
+    with mixed_precision("cpu"):
+        return network.statistics(powers).flatten(1).float().numpy()
+
+
+def _load(layer: nn.Linear, weights: Array, bias: Array) -> None:
+    layer.load_state_dict({"weight": torch.tensor(weights.T), "bias": torch.tensor(bias)})
+
+
+def regression(examples: Array, targets: Array) -> tuple[Array, Array]:
+    """Ridge regression from (examples, numbers) to (examples, targets): its weights and bias."""
+    scale = examples.std(0) + _LEAST_SCALE
+    ridge = Ridge(_FAULT_RIDGE * len(examples)).fit(examples / scale, targets)
+    return ridge.coef_.T / scale[:, None], ridge.intercept_
 
 
 def discriminant(examples: Array, width: int) -> tuple[Array, Array]:
-    """Fisher's, of (classes, examples, numbers): their mean, and axes that are as long as they are reliable."""
-    origin, scale = examples.mean((0, 1)), examples.std((0, 1)) + 1e-2
+    """Fisher's, of (classes, examples, numbers): axes as long as they are reliable, and the bias that centres them."""
+    origin, scale = examples.mean((0, 1)), examples.std((0, 1)) + _LEAST_SCALE
     standard, (classes, each, numbers) = (examples - origin) / scale, examples.shape
     rows, deviations = (x.reshape(-1, numbers) for x in (standard, standard - standard.mean(1, keepdims=True)))
-    within = deviations.T @ deviations / (classes * (each - 1)) + _RIDGE * np.eye(numbers)
+    within = deviations.T @ deviations / (classes * (each - 1)) + _PLACE_RIDGE * np.eye(numbers)
     ratios, axes = linalg.eigh(rows.T @ rows / len(rows), within, subset_by_index=(numbers - width, numbers - 1))
-    return origin, axes * np.sqrt((1 - 1 / ratios).clip(0)) / scale[:, None]
+    axes = axes * np.sqrt((1 - 1 / ratios).clip(0)) / scale[:, None]
+    return axes, -origin @ axes

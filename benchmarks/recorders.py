@@ -1,0 +1,97 @@
+"""What people are told when enrolment and clips share a poor recorder, or a noise.
+
+python benchmarks/recorders.py DATA [--calibration] [--every N]
+"""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from households import Household, households, options
+from scipy import ndimage, signal
+
+from earmark import EnrolmentError, Gallery
+from earmark.arrays import Array
+from earmark.audio import acoustics
+from earmark.audio.codecs import Codec
+from earmark.audio.entrance import read
+from earmark.audio.spectrum import SAMPLE_RATE
+from earmark.errors import collected_warnings
+
+Recorder = Callable[[Array], Array]
+Tally = defaultdict[str, list[bool]]
+
+_MEMBERS, _CLIPS = 4, 8
+COLUMNS = "Members named", "Strangers named", "with one person enrolled"
+
+
+def suppressed(sound: Array) -> Array:
+    """By spectral subtraction of far more than the noise."""
+    stft = signal.ShortTimeFFT(signal.windows.hann(512, sym=False), 128, SAMPLE_RATE)
+    powers = np.abs(bins := stft.stft(sound)) ** 2 + 1e-12
+    return stft.istft(bins * (1 - 12 * np.quantile(powers, 0.3, axis=1, keepdims=True) / powers).clip(0), k1=len(sound))
+
+
+def compressed(sound: Array) -> Array:
+    envelope = ndimage.uniform_filter1d(sound**2, 400).clip(0)
+    return sound / np.sqrt(envelope + 1e-3 * envelope.mean())
+
+
+def recorders(cafe: Array, rng: np.random.Generator) -> dict[str, Recorder]:
+    def in_noise(noise: Array, snr_db: float, sound: Array) -> Array:
+        return acoustics.mix(sound, acoustics.excerpt(noise, len(sound), rng), snr_db)
+
+    return {
+        "a good recorder": lambda sound: sound,
+        "clipping at the RMS": lambda sound: sound.clip(-sound.std(), sound.std()),
+        "4 bits": lambda sound: np.round(7 * sound / np.abs(sound).max()),
+        "hiss, 5 dB down": partial(in_noise, acoustics.white_noise(60 * SAMPLE_RATE, rng), 5),
+        "a cafe, 10 dB down": partial(in_noise, cafe, 10),
+        "a strong noise suppressor": suppressed,
+        "fast automatic gain": compressed,
+        "Opus at 6 kbit/s": Codec("libopus", 8000, 6000),
+    }
+
+
+def play(home: Household, recorder: Recorder, gallery: Gallery, tally: Tally) -> None:
+    def heard(speech: Array, seconds: float) -> Array:
+        return recorder(home.heard(speech, home.here, seconds)).astype(np.float32)
+
+    for member in home.people[:_MEMBERS]:
+        with suppress(EnrolmentError):  # too little of them is heard, and so they will not be named
+            gallery.enroll(member.name, heard(member.first, 20), SAMPLE_RATE, force=True)
+    clips = [(person.name, heard(person.later, 2)) for person in home.people for _ in range(_CLIPS)]
+    members, strangers = clips[: _MEMBERS * _CLIPS], [clip for _, clip in clips[_MEMBERS * _CLIPS :]]
+
+    def answer(clip: Array) -> str | None:
+        return gallery.identify(clip, SAMPLE_RATE).speaker if gallery.speakers else None
+
+    tally[COLUMNS[0]] += (answer(clip) == name for name, clip in members)
+    tally[COLUMNS[1]] += (answer(clip) is not None for clip in strangers)
+    for name in gallery.speakers[1:]:
+        gallery.remove(name)
+    tally[COLUMNS[2]] += (answer(clip) is not None for clip in strangers)
+
+
+def main() -> None:
+    arguments, tallies = options(__doc__).parse_args(), defaultdict[str, Tally](lambda: Tally(list))
+    cafe = read(min((arguments.data / "noise" / ("train" if arguments.calibration else "test")).glob("cafe*")))
+    for home in households(arguments, 2 * _MEMBERS):
+        for title, recorder in recorders(cafe, home.rng).items():
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                Gallery.create(Path(folder, "g")) as gallery,
+                collected_warnings(),
+            ):
+                play(home, recorder, gallery, tallies[title])
+    print(f"| Both sides through | {' | '.join(COLUMNS)} |\n|---{'|--:' * len(COLUMNS)}|")
+    for title, tally in tallies.items():
+        print(f"| {title} | {' | '.join(f'{np.mean(tally[column]):.1%}' for column in COLUMNS)} |")
+
+
+if __name__ == "__main__":
+    main()
