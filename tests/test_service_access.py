@@ -140,7 +140,7 @@ def test_a_certificate_gives_https_and_wss(gallery, tmp_path):
         client = Client(server.address.port, ssl.create_default_context(cafile=certificate))
         assert client.get("/health")["speakers"] == 3
         assert handshake_status(client, "/listen", origin=f"https://127.0.0.1:{client.port}") == 101
-    with pytest.raises(ConfigError, match=r"certificate\.pem.*its key"), serving(gallery, certificate=certificate):
+    with pytest.raises(ConfigError, match=r"certificate\.pem.*--key its"), serving(gallery, certificate=certificate):
         pass
 
 

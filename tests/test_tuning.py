@@ -68,10 +68,10 @@ def test_fitting_trusts_each_member_where_it_is_right():
     assert clean[1] > 2 * clean[0]
 
 
-def test_a_cell_with_no_cases_learns_from_the_others():
+def test_a_cell_with_one_case_learns_from_the_others():
     ratios = np.random.default_rng(0).standard_normal((40, 3, 8))
     ratios[:, 0, 0] += 3
-    good, *random = fitted(ratios, np.full(40, -8), np.full(40, 0.3)).outputs(30, 4)
+    good, *random = fitted(ratios, *np.array([(30, 4)] + [(-8, 0.3)] * 39).T).outputs(30, 4)
     assert good > 3 * max(random)
 
 
@@ -110,7 +110,7 @@ def test_clean_cases_leave_the_rules_for_noise_alone(gallery):
     ensemble, right = identifier.ensemble, np.array([[0, 0], [0, 0], [8, -8]])
     cases = [Case(right + rng.normal(size=(3, 2)), 0, rng.uniform(23, 30), 3) for _ in range(200)]
     start, joint = starting_rules({"voice": 1, "noisy": 0.4, "gfcc": 0}), JointModel(np.full(3, 2.0), np.eye(3))
-    learnt = tuning.learning._learnt_where_tried(start, Cases.of(cases, ensemble, joint, 0.02))
+    learnt = Cases.of(cases, ensemble, joint, 0.02).fit(start)
     assert [cell for cell, row in start.rules.items() if learnt.rules[cell] != row] == [("very_high", "long")]
 
 

@@ -22,7 +22,7 @@ _SURELY_ONE = (-0.4, -0.2, -0.05)
 _ONE = 0.06  # low, since a guest who is merged with a member gets their name
 _ONE_IF_VOUCHED = 0.4  # by one name, or by their likeness: a clean voice can be split by what it says
 # Log-likelihood ratios. Only extreme ones count, since a poor line raises them for everyone who shares it.
-_LIKE = 8.0
+_LIKE = 6.0
 _UNLIKE = 1.0  # under which they stay two: a brief recording shows too little for a separation
 
 
