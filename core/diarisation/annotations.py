@@ -3,6 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import tee
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,9 @@ def turns_of(diarisation: Diarisation) -> list[Turn]:
     if hasattr(annotation, "itertracks"):
         return [Turn(segment.start, segment.end, label) for segment, _, label in annotation.itertracks(True)]
     if isinstance(diarisation, Iterable) and not isinstance(diarisation, str | Mapping):
-        turns = list(diarisation)
-        if all(isinstance(turn, Turn) for turn in turns):
-            return turns
+        checked, turns = tee(diarisation)
+        if all(isinstance(turn, Turn) for turn in checked):
+            return list(turns)
     raise DiarisationError(
         f"{type(diarisation).__name__} is not a diarisation; give pyannote's output, or a list of turns such as "
         "naming.turns or read_rttm(path)[recording]"
