@@ -19,17 +19,7 @@ from earmark.documents import validate, word
 from earmark.errors import ConfigError, RuleError, choices, warn
 from earmark.fuzzy.files import RuleFile, parse_rule_set, read_rule_folder
 from earmark.fuzzy.inference import chosen_noise
-from earmark.plugin.contracts import (
-    Calibration,
-    Classifier,
-    ConditionEstimator,
-    Feature,
-    Fusion,
-    Gate,
-    Learner,
-    Options,
-    Plugin,
-)
+from earmark.plugin.contracts import Calibration, Classifier, ConditionEstimator, Feature, Fusion, Gate, Learner, Plugin
 from earmark.plugin.guard import blame
 from earmark.plugin.registry import Registry
 
@@ -122,7 +112,7 @@ class Ensemble:
                 "count; set rules = false or `noise`, and learn rules for it with `earmark tune`"
             )
 
-    def _table[Model: Options](self, model: type[Model], table: object, key: str) -> Model:
+    def _table[Model: GateConfig | MemberConfig](self, model: type[Model], table: object, key: str) -> Model:
         where = f"{self.setup.source}: {key}."
         if isinstance(table, Mapping) and (strays := [each for each in table if word(each) in Config.model_fields]):
             raise ConfigError(f"{where}{strays[0]}: this key is the whole config's; move it above the first [table]")

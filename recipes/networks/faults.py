@@ -76,7 +76,7 @@ WORTHS = (*_DISTORTIONS.values(), 0.5)
 def with_faults(speech: Array, augmenter: Augmenter, rng: Generator) -> tuple[Array, Array]:
     """The speech, and the strength of each fault in it, in the order of `WORTHS`. Half of all cuts are distorted."""
     strengths, distorted = np.zeros(len(WORTHS), np.float32), rng.random() < 0.5
-    snr_db = rng.uniform(0, 22) if not distorted and rng.random() < 0.45 else rng.uniform(15, 50)
+    snr_db = rng.uniform(0, _HARMLESS_SNR_DB) if not distorted and rng.random() < 0.45 else rng.uniform(15, 50)
     strengths[-1] = max(0, _HARMLESS_SNR_DB - snr_db) / _DB_PER_STRENGTH
     sound = acoustics.mix(speech, augmenter.noise(len(speech), rng), snr_db)
     if distorted:
