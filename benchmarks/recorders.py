@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import av
 import numpy as np
 from households import Household, households, options
 from scipy import ndimage, signal
@@ -26,6 +27,7 @@ Recorder = Callable[[Array], Array]
 Tally = defaultdict[str, list[bool]]
 
 _MEMBERS, _CLIPS = 4, 8
+_LEVEL = 0.05  # the RMS at which the filters of FFmpeg get the sound
 COLUMNS = "Members named", "Strangers named", "with one person enrolled"
 
 
@@ -41,6 +43,25 @@ def compressed(sound: Array) -> Array:
     return sound / np.sqrt(envelope + 1e-3 * envelope.mean())
 
 
+def through_ffmpeg(name: str, settings: str) -> Recorder:
+    def record(sound: Array) -> Array:
+        graph = av.filter.Graph()
+        source = graph.add_abuffer(sample_rate=SAMPLE_RATE, format="flt", layout="mono")
+        stages = graph.add(name, settings), graph.add("aformat", "flt"), graph.add("abuffersink")
+        graph.link_nodes(source, *stages).configure()
+        frame = av.AudioFrame.from_ndarray((_LEVEL * sound / sound.std()).astype(np.float32)[None], "flt", "mono")
+        frame.sample_rate = SAMPLE_RATE
+        graph.push(frame)
+        graph.push(None)
+        pieces = []
+        with suppress(EOFError):
+            while True:
+                pieces.append(graph.pull().to_ndarray()[0])
+        return np.concatenate(pieces)
+
+    return record
+
+
 def recorders(cafe: Array, rng: np.random.Generator) -> dict[str, Recorder]:
     def in_noise(noise: Array, snr_db: float, sound: Array) -> Array:
         return acoustics.mix(sound, acoustics.excerpt(noise, len(sound), rng), snr_db)
@@ -54,6 +75,11 @@ def recorders(cafe: Array, rng: np.random.Generator) -> dict[str, Recorder]:
         "a strong noise suppressor": suppressed,
         "fast automatic gain": compressed,
         "Opus at 6 kbit/s": Codec("libopus", 8000, 6000),
+        # The nuisance was fitted on the likes of those above, and on none of these.
+        "FFmpeg's denoiser": through_ffmpeg("afftdn", "noise_reduction=30:noise_floor=-30"),
+        "FFmpeg's noise gate": through_ffmpeg("agate", "threshold=0.04:ratio=4:attack=5:release=50"),
+        "FFmpeg's speech normaliser": through_ffmpeg("speechnorm", "expansion=25:raise=0.05:fall=0.05"),
+        "FFmpeg's soft clipper": through_ffmpeg("asoftclip", "type=tanh:threshold=0.05"),
     }
 
 
