@@ -19,6 +19,7 @@ from serving import ANY_PORT, BEARER, TOKEN, UPGRADE, Client, pcm, serve_command
 
 import earmark
 from earmark.live import Listener
+from earmark.plugin.registry import Registry
 from earmark.service import schemas
 from earmark.service.addresses import Address
 
@@ -61,6 +62,14 @@ def test_identify_gives_the_json_of_the_command_line(client, gallery, run, query
 
 def test_speakers_gives_the_json_of_the_command_line(client, gallery, run):
     assert client.get("/speakers") == json.loads(run("speakers", gallery.path, "--json")[1])
+
+
+def test_health_fails_once_the_gallerys_plugins_are_gone(gallery):
+    with earmark.Gallery.open(gallery.path, registry=Registry()) as own, serving(own) as server:
+        client = Client(server.address.port)
+        assert client("GET", "/health").status == 200
+        own.registry.entries.clear()
+        assert client("GET", "/health").status == 500
 
 
 def test_what_a_browser_or_phone_records(client):
