@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -132,7 +133,7 @@ def stage(data, tmp_path, monkeypatch):
         monkeypatch.setattr(module, "_VARIETY", 4)
 
     def run(name, weights, *options):
-        if name != "teacher":
+        if name in ("voice", "scene"):
             shutil.copy(command.WEIGHTS / f"{name}.safetensors", weights)
         arguments = [name, str(data), "--steps", "3", "--batch", "16", "--weights", weights, *options]
         monkeypatch.setattr(sys, "argv", ["train", *arguments])
@@ -177,3 +178,65 @@ def test_distillation_asks_for_the_teachers_likenesses_and_not_their_axes():
     rotation = torch.tensor(ortho_group.rvs(WIDTH, random_state=0)).float()
     assert loss(lambda same: same @ rotation, taught, labels) < 1e-6
     assert loss(lambda same: same.flip(0), taught, labels) > 1
+
+
+@pytest.mark.heavy
+def test_muon_takes_the_same_step_with_its_products_in_float32():
+    import torch
+
+    from recipes.networks.trainer import ProductsInFloat32
+
+    def step(mode):
+        torch.manual_seed(0)
+        weights = torch.zeros(16, 48, requires_grad=True)
+        weights.grad = torch.randn(16, 48)
+        with mode:
+            torch.optim.Muon([weights], lr=1).step()
+        return weights.detach()
+
+    assert 0 < (step(ProductsInFloat32()) - step(nullcontext())).abs().max() < 0.02
+
+
+@pytest.mark.heavy
+def test_pruning_finds_the_groups_that_matter_and_their_least_squares_weights():
+    import torch
+
+    from recipes.networks.pruning import best_groups
+
+    rng = np.random.default_rng(0)
+    rows = rng.standard_normal((2000, 6, 3))
+    targets = rows[:, [1, 4]].reshape(2000, -1) @ rng.standard_normal((6, 2)) + 0.1 * rng.standard_normal((2000, 2))
+    kept, weights = best_groups(torch.tensor(rows).flatten(1), torch.tensor(targets), size=3, count=2)
+    assert kept.tolist() == [1, 4]
+    assert np.allclose(weights.flatten(0, 1), np.linalg.lstsq(rows[:, [1, 4]].reshape(2000, -1), targets)[0], atol=1e-3)
+
+
+@pytest.mark.heavy
+def test_pruning_loses_nothing_where_channels_only_repeat_others():
+    import torch
+
+    from recipes.networks.pruning import prune
+    from recipes.networks.voice import Level, VoiceNetwork
+
+    torch.manual_seed(0)
+    wide, narrow = (VoiceNetwork([Level(8, (2, 2), 0), Level(8, (2, 2), 2, inner)]).eval() for inner in (8, 4))
+    powers = torch.rand(8, 100, 80) ** 4
+    with torch.no_grad():
+        for block in wide.spectral[-2:]:
+            block.first.matrix[1::2] = 2 * block.first.matrix[::2]
+            block.second.norm.bias.normal_()
+        prune(wide, narrow, [powers[:6]])
+        assert (narrow(powers[6:]) - wide(powers[6:])).norm() < 0.005 * wide(powers[6:]).norm()
+
+
+@pytest.mark.heavy
+def test_a_wide_network_is_trained_afresh_and_then_pruned_to_the_shipped_shape(stage, monkeypatch):
+    import torch
+    from safetensors.torch import load_file
+
+    monkeypatch.setattr("recipes.networks.__main__._PRUNING_BATCHES", 1)
+    stage("wide", "wide")
+    stage("voice", "narrow", "--pruned-from", "wide")
+    wide, narrow = load_file("wide"), load_file("narrow")
+    assert (len(wide["spectral.12.first.matrix"]), len(narrow["spectral.12.first.matrix"])) == (128, 32)
+    assert torch.allclose(wide["rooms.0.matrix"], narrow["rooms.0.matrix"], atol=1e-3)

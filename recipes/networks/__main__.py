@@ -7,9 +7,10 @@ Afterwards, `python -m recipes.refit DATA` fits all that depends on the network.
 import argparse
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -22,22 +23,25 @@ from earmark.plugins.networks import runtime
 from recipes.data import Data
 from recipes.networks.export import export, export_in_eight_bits
 from recipes.networks.nuisance import with_nuisance
+from recipes.networks.pruning import Imitation, prune
 from recipes.networks.scene import SceneLoss, SceneNetwork
 from recipes.networks.scene_examples import SceneExamples
 from recipes.networks.sessions import read_sessions
-from recipes.networks.trainer import Stage, Trainer, mixed_precision
-from recipes.networks.voice import HEADS, TEACHER, VoiceNetwork
+from recipes.networks.trainer import Examples, Stage, Trainer, mixed_precision
+from recipes.networks.voice import HEADS, TEACHER, WIDE, VoiceNetwork
 from recipes.networks.voice_examples import BATCH, ROOMS, SPEEDS, VoiceExamples
 from recipes.networks.voice_losses import VoiceLoss
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
 NETWORKS: dict[str, Callable[[], nn.Module]] = {
     "voice": VoiceNetwork,
+    "wide": partial(VoiceNetwork, WIDE),
     "teacher": partial(VoiceNetwork, TEACHER),
     "scene": SceneNetwork,
 }
 _SESSIONS = Path("build/recipes/sessions.safetensors")
 _SAVE_EVERY = 250  # steps
+_PRUNING_BATCHES = 24
 _CENTRE_CUTS = 2  # of each session at each speed
 
 
@@ -74,18 +78,21 @@ def blend(network: nn.Module, earlier: dict[str, Tensor], share: float) -> None:
             weights.lerp_(earlier[key].to(weights), share)
 
 
-def train(
-    network: nn.Module, data: Data, stage: Stage, seed: int, path: Path, rows: int, teachers: Sequence[nn.Module]
-) -> nn.Module:
+def course(network: nn.Module, data: Data, path: Path, arguments: argparse.Namespace) -> tuple[Trainer, Examples]:
+    if not isinstance(network, VoiceNetwork):
+        return Trainer(network, SceneLoss()), SceneExamples(data, arguments.seed)
+    sessions = read_sessions(data, _SESSIONS)
+    examples = VoiceExamples(sessions, data, arguments.seed, arguments.batch, arguments.workers or 1)
+    if arguments.pruned_from:
+        wide = cast(VoiceNetwork, loaded("wide", arguments.pruned_from))
+        prune(wide, network, [torch.from_numpy(examples[step][0]) for step in range(_PRUNING_BATCHES)])
+        return Trainer(network, Imitation(wide), imitating=True), examples
+    centres = class_centres(network, examples) if path.exists() else torch.randn(HEADS, examples.classes, WIDTH)
+    return Trainer(network, VoiceLoss(centres, [loaded("teacher", each) for each in arguments.teachers])), examples
+
+
+def train(trainer: Trainer, examples: Examples, stage: Stage, path: Path) -> nn.Module:
     """The running average of the weights, which is saved at `path` on the way."""
-    examples: VoiceExamples | SceneExamples
-    if isinstance(network, VoiceNetwork):
-        examples = VoiceExamples(read_sessions(data, _SESSIONS), data, seed, rows, stage.workers or 1)
-        centres = class_centres(network, examples) if path.exists() else torch.randn(HEADS, examples.classes, WIDTH)
-        trainer = Trainer(network, VoiceLoss(centres, teachers))
-    else:
-        examples = SceneExamples(data, seed)
-        trainer = Trainer(network, SceneLoss())
     losses = []
     for loss in trainer.run(examples, stage):
         losses.append(loss)
@@ -117,23 +124,24 @@ def main() -> None:
     parser.add_argument("--keep", type=float, default=0, help="the share of the starting weights in the result")
     parser.add_argument("--weights", type=Path, help="in place of the shipped ones; a missing file starts afresh")
     parser.add_argument("--teachers", type=Path, nargs="+", default=(), help="weights of `teacher`, to distil")
+    parser.add_argument("--pruned-from", type=Path, help="weights of `wide`, to start from and to imitate")
     parser.add_argument("--batch", type=int, default=BATCH, help="one-second cuts in a step of a voice network")
     parser.add_argument("--workers", type=int, default=0, help="processes that make examples, to keep a GPU busy")
     arguments = parser.parse_args()
-    if arguments.network == "teacher" and not arguments.weights:
-        parser.error("a teacher does not ship, so give --weights")
+    if arguments.network in ("wide", "teacher") and not arguments.weights:
+        parser.error(f"`{arguments.network}` does not ship, so give --weights")
     if arguments.minutes == arguments.steps == math.inf:
         parser.error("give --minutes or --steps")
 
-    name, data, seed = arguments.network, Data(arguments.data), arguments.seed
-    torch.manual_seed(seed)
+    name, data = arguments.network, Data(arguments.data)
+    torch.manual_seed(arguments.seed)
     path = arguments.weights or WEIGHTS / f"{name}.safetensors"
     network = loaded(name, path) if path.exists() else NETWORKS[name]()
     if arguments.steps:
+        trainer, examples = course(network, data, path, arguments)
         earlier = copy.deepcopy(network.state_dict())
         stage = Stage(arguments.steps, arguments.minutes, arguments.learning_rate, arguments.workers)
-        teachers = [loaded("teacher", each) for each in arguments.teachers]
-        trained = train(network, data, stage, seed, path, arguments.batch, teachers)
+        trained = train(trainer, examples, stage, path)
         blend(trained, earlier, arguments.keep)
         save(trained, path)
     if not arguments.weights:

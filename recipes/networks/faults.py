@@ -60,10 +60,10 @@ def _aliased(sound: Array, strength: float, rng: Generator) -> Array:
 
 
 _DISTORTIONS: dict[Callable[[Array, float, Generator], Array], float] = {
-    _overdriven: 0.8,
+    _overdriven: 1.1,
     _quantised: 0.5,
     _gated: 0.55,
-    _levelled: 0.5,
+    _levelled: 0.4,
     _coded: 0.5,
     _narrowed: 0.7,
     _aliased: 1.0,

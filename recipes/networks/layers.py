@@ -34,7 +34,10 @@ class Residual(nn.Module):
         nn.init.constant_(self.second.norm.weight, 0.3)
 
     def forward(self, maps: Tensor) -> Tensor:
-        return torch.relu(maps + self.second(torch.relu(self.first(maps))))
+        return torch.relu(maps + self.branch(maps))
+
+    def branch(self, maps: Tensor) -> Tensor:
+        return self.second(torch.relu(self.first(maps)))  # type: ignore[no-any-return]
 
 
 def fifth_roots(powers: Tensor) -> Tensor:

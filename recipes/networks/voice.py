@@ -22,9 +22,12 @@ class Level(NamedTuple):
     maps: int
     stride: Pair
     blocks: int
+    inner: int | None = None
+    """The maps inside a block, if they are fewer."""
 
 
-SHIPPED = Level(32, (2, 2), 0), Level(32, (2, 1), 1), Level(64, (2, 2), 3), Level(128, (2, 1), 1)
+WIDE = Level(32, (2, 2), 0), Level(32, (2, 1), 1), Level(64, (2, 2), 3), Level(128, (2, 1), 1)
+SHIPPED = tuple(level._replace(inner=32) for level in WIDE)
 TEACHER = (
     Level(32, (1, 2), 1),
     Level(64, (2, 1), 2),
@@ -44,9 +47,9 @@ class VoiceNetwork(nn.Module):
     def __init__(self, levels: Sequence[Level] = SHIPPED) -> None:
         super().__init__()
         self.spectral, inputs, bands = nn.Sequential(), 2, BANDS
-        for maps, stride, blocks in levels:
+        for maps, stride, blocks, inner in levels:
             self.spectral.extend(_narrowing(inputs, maps, (3, 3) if self.spectral else (5, 5), stride))
-            self.spectral.extend(Residual(maps, maps, (3, 3), (3, 3)) for _ in range(blocks))
+            self.spectral.extend(Residual(maps, inner or maps, (3, 3), (3, 3)) for _ in range(blocks))
             inputs, bands = maps, bands // stride[0]
         self.folded = inputs * bands
         self.side = nn.Sequential(*_narrowing(BANDS, _SIDE, (1, 5), (1, 4)), Residual(_SIDE, _SIDE, (1, 3), (1, 1)))
