@@ -284,6 +284,24 @@ def test_lost_audio_is_a_warning(listen, sound_card):
     assert listen(b"", "--microphone")[2].count("audio was lost") == 1
 
 
+def test_what_was_said_before_a_microphone_is_unplugged_is_enrolled(sound_card, run, tmp_path, monkeypatch):
+    monkeypatch.setitem(globals(), "conversation", lambda: speech("cori", "enrol")[: 8 * RATE] * 10_000)
+    status, out, err = run("enroll", tmp_path / "g", "cori", "--microphone")
+    assert status == 0 and "stopped sending audio" in err and float(out.split()[1]) > 6
+
+
+@pytest.mark.parametrize(("option", "cause"), [("--gender=x", "knows no gender"), ("--seconds=2", "raise --seconds")])
+def test_nobody_talks_for_an_enrolment_that_will_be_refused(sound_card, run, tmp_path, option, cause):
+    status, _, err = run("enroll", tmp_path / "g", "cori", "--microphone", option)
+    assert status == 1 and cause in err and "Talk" not in err
+
+
+def test_a_machine_without_a_microphone_says_so_before_anyone_talks(sound_card, run, tmp_path):
+    sound_card.query_devices = list
+    status, _, err = run("enroll", tmp_path / "g", "cori", "--device", "1")
+    assert status == 1 and "none was found" in err and "Talk" not in err
+
+
 def test_a_missing_microphone_or_extra_is_explained(sound_card, monkeypatch):
     with pytest.raises(AudioError, match=r"No input device matching 'headset'.*USB mic"):
         next(microphone(RATE, device="headset"))

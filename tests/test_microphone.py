@@ -52,5 +52,5 @@ def test_devices_that_cannot_even_be_listed(card):
         raise PortAudioError("Error querying device -1")
 
     card.query_devices = query_devices
-    with pytest.raises(AudioError, match=r"Error querying device -1.*none could be listed"):
+    with pytest.raises(AudioError, match=r"none was found .Error querying device -1"):
         next(microphone(16_000))

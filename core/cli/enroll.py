@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
@@ -12,6 +13,7 @@ import typer
 from earmark.cli.console import ConfigName, GalleryPath, plain, progress, recordings_in, say
 from earmark.cli.label import RecordingId
 from earmark.errors import AudioError, ConfigError, DiarisationError, EnrolmentError, GalleryError
+from earmark.limits import MINIMUM_SECONDS
 from earmark.names import clean_name
 
 if TYPE_CHECKING:
@@ -81,7 +83,9 @@ def enroll(
         offers = [Offer(_checked_name(name), recordings_in(audio or []), gender)]
     with enrolling(gallery, config) as opened:
         if microphone:
-            offers = [offers[0]._replace(audio=[_recorded(opened, device, seconds)], source="the microphone")]
+            offers = [
+                offers[0]._replace(audio=[_recorded(opened, offers[0], device, seconds)], source="the microphone")
+            ]
         _enroll_all(opened, offers, force)
     return None
 
@@ -163,8 +167,9 @@ def _enroll_turns(
         raise DiarisationError(f"{rttm}: nobody was enrolled; give turns in which a named person speaks alone for 3 s")
 
 
-def _recorded(gallery: Gallery, device: str | None, wanted: float) -> Array:
+def _recorded(gallery: Gallery, offer: Offer, device: str | None, wanted: float) -> Array:
     from earmark.audio.spectrum import SAMPLE_RATE
+    from earmark.gallery.enrolment import known_gender
     from earmark.live.recorder import record_speech
     from earmark.live.sources import microphone
 
@@ -175,10 +180,14 @@ def _recorded(gallery: Gallery, device: str | None, wanted: float) -> Array:
                 f"\r[{bar}] {seconds:4.1f} of {wanted:g} s", end="\n" * (seconds >= wanted), file=sys.stderr, flush=True
             )
 
-    estimator = gallery.ensemble().estimator
-    say(f"Talk as you usually do. Recording stops after {wanted:g} s of speech; Ctrl-C keeps nothing.")
+    # What is sure to be refused is refused before anyone talks.
+    known_gender(ensemble := gallery.ensemble(), offer.name, offer.gender)
+    if wanted < MINIMUM_SECONDS and not gallery.database.find(offer.name):
+        raise EnrolmentError(f"{offer.name}: a new person needs {MINIMUM_SECONDS:g} s of speech; raise --seconds")
     with closing(microphone(SAMPLE_RATE, 1, int(device) if device and device.isdecimal() else device)) as chunks:
-        return record_speech(chunks, estimator, wanted, show)
+        first = next(chunks)
+        say(f"Talk as you usually do. Recording stops after {wanted:g} s of speech; Ctrl-C keeps nothing.")
+        return record_speech(chain([first], chunks), ensemble.estimator, wanted, show)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import Any
 
 from earmark.audio.entrance import Audio
 from earmark.audio.manifest import gender_word
+from earmark.config.ensemble import Ensemble
 from earmark.errors import FORCE_OPTION, EnrolmentError, GalleryError, choices
 from earmark.gallery.addition import Addition
 from earmark.gallery.database import Kind
@@ -57,12 +58,10 @@ def enroll(
     source: str | None = None,
     ignored: bool = False,
 ) -> Enrolment:
-    database, ensemble, gender = resident.database, resident.ensemble(), gender_word(gender)
+    database, ensemble = resident.database, resident.ensemble()
     row = database.find(name)
     name, earlier = (row.name, database.recordings(row.id)) if row else (clean_name(name), [])
-    if gender and ensemble.gate and gender not in ensemble.groups:
-        valid = choices(ensemble.gate.plugin.groups)
-        raise GalleryError(f"{name}: the gate knows no gender {gender!r}; choose from {valid}, or leave it out")
+    gender = known_gender(ensemble, name, gender)
     vouched = {each.digest: each.seconds for each in earlier if each.kind is not Kind.LEARNT}
     takes, notes, repeated = read_takes(ensemble.estimator, recordings, sample_rate, vouched, source)
 
@@ -89,6 +88,13 @@ def enroll(
     ids = addition.commit(ensemble)
     left_out = tuple(take.label for take in refused)
     return Enrolment(name, added, total, tuple(notes), tuple(ids), left_out, kind is Kind.CORRECTION)
+
+
+def known_gender(ensemble: Ensemble, name: str, stated: str | None) -> str | None:
+    if (gender := gender_word(stated)) and ensemble.gate and gender not in ensemble.groups:
+        valid = choices(ensemble.gate.plugin.groups)
+        raise GalleryError(f"{name}: the gate knows no gender {gender!r}; choose from {valid}, or leave it out")
+    return gender
 
 
 def _shortfall(name: str, added: float, notes: Sequence[str], *, new: bool, given: bool, refused: bool) -> str:

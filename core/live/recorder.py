@@ -1,12 +1,13 @@
 """Recording someone for enrolment, until they have said enough."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from earmark.arrays import Array
 from earmark.audio.entrance import BLOCK_SECONDS
 from earmark.audio.spectrum import to_samples
+from earmark.errors import AudioError, warn
 from earmark.plugin.contracts import ConditionEstimator
 from earmark.scoring.voice_activity import gather_speech
 
@@ -25,7 +26,7 @@ def record_speech(
     pcm, by_block = bytearray(), dict[int, float]()
     counted = grew_at = 0
     most = 0.0
-    for chunk in chunks:
+    for chunk in _until_unplugged(chunks):
         pcm += chunk
         if (length := len(pcm) // 2) - counted < _STEP:
             continue
@@ -39,3 +40,11 @@ def record_speech(
         if seconds >= wanted or length - grew_at > to_samples(_PATIENCE_SECONDS):
             break
     return np.frombuffer(pcm, np.int16, len(pcm) // 2)
+
+
+def _until_unplugged(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """What was said before a microphone fails is kept."""
+    try:
+        yield from chunks
+    except AudioError as error:
+        warn(str(error))

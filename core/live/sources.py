@@ -2,6 +2,7 @@
 
 import io
 import queue
+import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -18,6 +19,7 @@ _SIGNATURES = (b"RIFF", b"RF64", b"FORM", b"fLaC", b"OggS", b"caff", b".snd", b"
 _BLOCK_SECONDS = 0.05
 _BACKLOG_BLOCKS = 600
 _SILENT_SECONDS = 5
+_SECONDS_BETWEEN_WARNINGS = 60
 
 
 def is_file(head: bytes) -> bool:
@@ -46,7 +48,7 @@ def microphone(sample_rate: float, channels: int = 1, device: str | int | None =
     # The card's own buffer would overflow while a slow model, or the caller, is busy.
     backlog, lost = queue.Queue[bytes](_BACKLOG_BLOCKS), False
 
-    def keep(data: bytes, frames: int, time: object, status: Any) -> None:
+    def keep(data: bytes, frames: int, clock: object, status: Any) -> None:
         nonlocal lost
         lost = lost or status.input_overflow or backlog.full()
         if not backlog.full():
@@ -61,20 +63,22 @@ def microphone(sample_rate: float, channels: int = 1, device: str | int | None =
                 stack.enter_context(stream(rate := sample_rate))
             except sounddevice.PortAudioError:  # many USB microphones offer only 44.1 or 48 kHz
                 stack.enter_context(stream(rate := sounddevice.query_devices(device, "input")["default_samplerate"]))
-            convert = _converter(rate, sample_rate, channels)
+            convert, quiet_until = _converter(rate, sample_rate, channels), 0.0
             while True:
                 yield convert(backlog.get(timeout=_SILENT_SECONDS))
-                if lost and backlog.empty():
-                    lost = False
+                if lost and backlog.empty() and time.monotonic() > quiet_until:
+                    lost, quiet_until = False, time.monotonic() + _SECONDS_BETWEEN_WARNINGS
                     warn("the microphone: audio was lost while the program was busy")
     except queue.Empty:
         raise AudioError("the microphone: it has stopped sending audio; check that it is plugged in") from None
     except (sounddevice.PortAudioError, ValueError) as error:
-        inputs = "(none could be listed)"
+        inputs, cause = list[str](), str(error).partition("\n")[0]
         with suppress(sounddevice.PortAudioError):
-            inputs = choices(each["name"] for each in sounddevice.query_devices() if each["max_input_channels"])
-        cause = str(error).partition("\n")[0]
-        raise AudioError(f"the microphone: {cause}; check the channels, or try a device among {inputs}") from error
+            inputs = [each["name"] for each in sounddevice.query_devices() if each["max_input_channels"]]
+        if not inputs:
+            raise AudioError(f"the microphone: none was found ({cause}); plug one in, or give a recording") from error
+        remedy = f"{'check the channels, or ' * (channels > 1)}try a device among {choices(inputs)}"
+        raise AudioError(f"the microphone: {cause}; {remedy}") from error
 
 
 def _converter(rate: float, wanted: float, channels: int) -> Callable[[bytes], bytes]:
