@@ -132,6 +132,40 @@ def test_a_gallery_of_one_keeps_strangers_out(gallery_of_one):
     assert [gallery_of_one.identify(recording(name, "probe")).speaker for name in ("cori", "john")] == ["cori", None]
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "no such file or folder.*earmark rebuild GALLERY --config"),
+        (b"cut short", "is not an ONNX model"),
+        (tiny_model(projection(0), pooled=False), "not a vector"),
+    ],
+    ids=["moved", "damaged", "no pooling"],
+)
+def test_a_model_that_is_spoilt_later_is_named_with_a_remedy(gallery_of_one, model, content, message):
+    model.write_bytes(content) if content else model.unlink()
+    with pytest.raises(earmark.ConfigError, match=f"tiny.onnx.*{message}"):
+        earmark.Gallery.open(gallery_of_one.path).identify(recording("cori", "probe"))
+
+
+@pytest.mark.parametrize("config", ["mine.toml", "deeper/heir.toml"])
+def test_a_table_without_a_name_changes_the_options_of_the_inherited_plugin(model, tmp_path, config):
+    (tmp_path / "mine.toml").write_text('extends = "neural"\n[members.pretrained.feature]\nmodel = "models/tiny.onnx"')
+    (tmp_path / "deeper").mkdir()
+    (tmp_path / "deeper/heir.toml").write_text(
+        'extends = "../mine.toml"\nmembers.pretrained.classifier.shrinkage = 0.7'
+    )
+    with earmark.Gallery.create(tmp_path / "g.earmark", tmp_path / config) as gallery:
+        cosine = gallery.ensemble().members[-1].plugin
+    assert (cosine.feature.network.path.resolve(), cosine.options.cuts) == (model, 16)
+    assert cosine.options.shrinkage == (0.5 if config == "mine.toml" else 0.7)
+
+
+def test_a_table_without_a_name_and_nothing_to_inherit_says_so(tmp_path):
+    (tmp_path / "c.toml").write_text('extends = "default"\n[members.new]\nfeature.bands = 40\nclassifier = "gmm"')
+    with pytest.raises(earmark.ConfigError, match=r"members\.new\.feature: .*add name ="):
+        earmark.Gallery.create(tmp_path / "g.earmark", tmp_path / "c.toml")
+
+
 def test_a_changed_model_file_is_noticed(gallery_of_one, model):
     def stages_on_opening():
         stages = []

@@ -24,6 +24,8 @@ class Chooser:
         where = f"{self.source}: {key}"
         settings = {name: value for name, value in choice.items() if word(name) != "name"}
         names = [str(value) for name, value in choice.items() if word(name) == "name"]
+        if not names:
+            raise ConfigError(f'{where}: the table does not say which {kind} it is; add name = "..."')
         try:
             plugin = self.registry.find(kind, "".join(names)).plugin
         except ConfigError as error:

@@ -1,5 +1,6 @@
 """A config together with the user's own files that it names."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,7 @@ from earmark import limits
 from earmark.config.bundles import file_name, read_bundle
 from earmark.config.choices import Chooser
 from earmark.config.schema import Config
-from earmark.documents import StrPath, parse_toml, read_text, validate, write_file
+from earmark.documents import StrPath, parse_toml, read_text, validate, word, write_file
 from earmark.errors import ConfigError, choices
 from earmark.fuzzy.files import read_rule_folder
 from earmark.plugin.registry import Registry
@@ -95,10 +96,25 @@ def _merged(base: Table, changes: Table) -> Table:
     if not all(isinstance(each.get("members"), dict) for each in (base, changes)):
         return base | changes
     members = dict(base["members"])
-    for name, change in changes["members"].items():
+    for name, change in _with_plugins_of(base, changes)["members"].items():
         old = members.get(name)
         members[name] = old | change if isinstance(old, dict) and isinstance(change, dict) else change
     return base | changes | {"members": members}
+
+
+def _with_plugins_of(base: Table, changes: Table) -> Table:
+    """A member's table of options with no `name` changes those of the plugin that it inherits."""
+    changes = copy.deepcopy(changes)
+    for name, member in _tables_in(changes.get("members")).items():
+        inherited = _tables_in(base.get("members")).get(name, {})
+        for key, options in _tables_in(member).items():
+            if key in inherited and "name" not in map(word, options):
+                member[key] = _tables_in(inherited).get(key, {"name": inherited[key]}) | options
+    return changes
+
+
+def _tables_in(table: object) -> dict[str, Table]:
+    return {key: each for key, each in table.items() if isinstance(each, dict)} if isinstance(table, dict) else {}
 
 
 def _without_dropped(table: Table) -> Table:
@@ -120,6 +136,8 @@ def _self_contained(path: Path, registry: Registry, heirs: Sequence[Path]) -> st
     if base in heirs or len(heirs) > limits.CONFIG_DEPTH:
         raise ConfigError(f"{path}: extends: the files go round, or over {limits.CONFIG_DEPTH} deep; end the chain")
     inherited = _parsed(_self_contained(base, registry, heirs), str(base))
+    if "extends" in inherited:
+        inherited = _with_plugins_of(Setup(str(inherited["extends"])).table(registry), inherited)
     merged = _merged(_anchored(inherited, base, registry), table)
     return tomli_w.dumps(merged if "extends" in merged else _without_dropped(merged))
 

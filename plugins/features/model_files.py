@@ -10,6 +10,7 @@ from earmark import ConfigError
 
 # A repository, and perhaps a folder or file within it.
 _HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*(?<!\.onnx))((?:/\w[\w.-]*)*)/?")
+_FOR_A_GALLERY = ", in a config that `earmark rebuild GALLERY --config` gives to an existing gallery"
 
 
 def _anchored(model: str, info: ValidationInfo) -> str:
@@ -32,7 +33,7 @@ def find_model(model: str, pattern: str, subfolder: str = "", *, download: bool 
     files = [place] if place.is_file() else sorted(place.glob(pattern))
     if len(files) != 1:
         found = f"{len(files)} files like {pattern}" if place.exists() else "no such file or folder"
-        raise ConfigError(f"model: {model}: {found}; set `model` to the path of the model's file")
+        raise ConfigError(f"model: {model}: {found}; set `model` to the path of the model's file{_FOR_A_GALLERY}")
     return files[0]
 
 
@@ -55,7 +56,7 @@ def _from_hub(model: str, within: str, pattern: str, download: bool) -> Path:
             fault = error
     cause = "has not been downloaded here; run `earmark rebuild GALLERY` online"
     if download:
-        cause = f"could not be downloaded ({type(fault).__name__}); check the id and try again online"
+        cause = "could not be downloaded; check the connection, the id, and that the hub lets you have it"
     raise ConfigError(
         f"model: {model} {cause}, or copy its {pattern} file from "
         f"https://huggingface.co/{model} and set `model` to that file's path in a config (see `earmark config`)"

@@ -13,7 +13,7 @@ from earmark.arrays import Array, mean_direction
 from earmark.plugin.guard import in_one_line
 from earmark.plugins.features.kaldi import kaldi_fbank
 from earmark.plugins.features.model_files import ModelName, Subfolder, find_model
-from earmark.plugins.networks.runtime import Network, windows
+from earmark.plugins.networks.runtime import Network, file_digest, windows
 
 _LONGEST_FRAMES = 600  # a network's memory grows with its input
 _SHORTEST_FRAMES = 30  # its strides leave nothing to pool of less
@@ -31,14 +31,17 @@ class OnnxEmbedding(Feature):
         bands: int = Field(80, ge=16, le=128, description="mel bands that the model takes")
         window: Literal["hamming", "povey"] = Field("hamming", description="WeSpeaker's is hamming, 3D-Speaker's povey")
 
-    def _file(self, *, download: bool = False) -> Path:
+    def _find(self, *, download: bool = False) -> Path:
         return find_model(self.options.model, "*.onnx", self.options.subfolder, download=download)
 
     def fetch(self) -> None:
         """Also tries the model, so that a gallery is never made with one that cannot run."""
-        path, bands = self._file(download=True), self.options.bands
+        self._tried(self._find(download=True))
+
+    def _tried(self, path: Path) -> Network:
+        network, bands = Network(path), self.options.bands
         try:
-            embedding = Network(path)(np.zeros((_SHORTEST_FRAMES, bands), np.float32))
+            embedding = network(np.zeros((_SHORTEST_FRAMES, bands), np.float32))
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise ConfigError(
                 f"model: {path} is not an ONNX model of (batch, frames, {bands}) filterbanks; "
@@ -46,13 +49,22 @@ class OnnxEmbedding(Feature):
             ) from error
         if embedding.ndim != 1:
             raise ConfigError(f"model: {path} gives shape {embedding.shape}, not a vector; choose a speaker embedding")
+        return network
+
+    @cached_property
+    def _file(self) -> Path:
+        return self._find()
+
+    @cached_property
+    def _digest(self) -> str:
+        return file_digest(self._file)
 
     @cached_property
     def network(self) -> Network:
-        return Network(self._file())
+        return self._tried(self._file)
 
     def fingerprint(self) -> str:
-        return self.network.digest + self.options.model_dump_json(exclude={"model", "subfolder"})
+        return self._digest + self.options.model_dump_json(exclude={"model", "subfolder"})
 
     def extract(self, clip: Clip) -> Array:
         # The scale only matters beside Kaldi's floor; this one is that of 16-bit speech.
