@@ -81,6 +81,11 @@ def test_an_annotation_comes_back_with_names_and_the_same_times(gallery, meeting
     assert naming.results["A"].conditions.seconds > 4, "both turns are pooled"
 
 
+def test_a_diariser_that_is_no_plugin_is_refused(gallery, meeting):
+    with pytest.raises(earmark.ArgumentError, match="not a dict"):
+        earmark.diarisation.label_recording(gallery, meeting, RATE, diariser={})
+
+
 def test_a_stranger_keeps_their_label(gallery, meeting):
     gallery.remove("john")
     naming = name_speakers(gallery, meeting, renamed([0, 1, 2, 0]), RATE)
@@ -88,10 +93,11 @@ def test_a_stranger_keeps_their_label(gallery, meeting):
     assert naming.results[1].reason is Reason.UNKNOWN and naming.turns[1].confidence is None
 
 
-def test_a_stranger_labelled_with_someone_elses_name_is_not_merged_with_them(gallery, meeting):
+@pytest.mark.parametrize("label", ["cori", "Cori"])
+def test_a_stranger_labelled_with_someone_elses_name_is_not_merged_with_them(gallery, meeting, label):
     gallery.remove("john")
-    naming = name_speakers(gallery, meeting, renamed(["A", "cori", "C", "A"]), RATE)
-    assert speakers(naming.turns) == ["ljspeech", "cori?", "cori", "ljspeech"]
+    naming = name_speakers(gallery, meeting, renamed(["A", label, "C", "A"]), RATE)
+    assert speakers(naming.turns) == ["ljspeech", f"{label}?", "cori", "ljspeech"]
 
 
 @pytest.mark.parametrize(("second_start", "times_named"), [(4, 2), (3.98, 2), (3.9, 2), (3.5, 1)])

@@ -290,3 +290,7 @@ def test_files_that_hold_no_embedding_are_refused(checkpoint, meeting):
 def test_using_a_hub_model_never_downloads_it():
     with pytest.raises(earmark.ConfigError, match="has not been downloaded here"):
         feature("someone/embedding").fingerprint()
+
+
+def test_a_mistyped_folder_is_not_taken_for_a_hub_id(enrolled, meeting, run):
+    assert "./absent: no such file or folder" in run("label", enrolled, meeting, "--pipeline", "./absent")[2]

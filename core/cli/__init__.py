@@ -52,12 +52,17 @@ def _options(
     pass
 
 
+def _skip_the_last_sweep() -> None:
+    if "torch" not in sys.modules:  # whose extensions would report what is left as leaks
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
     # Before NumPy loads: the matrices here are small, and more threads only burn time on them.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     # Imports make many objects and no garbage. Sweeping them, then and at exit, took a fifth of a short command.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_the_last_sweep)
     set_output(errors="backslashreplace")  # a name may lie outside the console's code page
     with warnings.catch_warnings():
         warnings.simplefilter("always", EarmarkWarning)

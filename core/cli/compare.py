@@ -10,6 +10,8 @@ from earmark.cli.console import AsJson, plain, progress, recordings_in, say
 from earmark.errors import AudioError
 from earmark.limits import FALSE_ACCEPT_RATE
 
+_UNLIKELY = 0.2  # the probability under which two voices are called different
+
 
 def compare(
     first: Annotated[Path, typer.Argument(metavar="A", help="A recording of one speaker; - is standard input.")],
@@ -25,7 +27,7 @@ def compare(
     if len(recordings := recordings_in([first, second])) != 2 or str(first) == str(second) == "-":
         raise typer.BadParameter("give two recordings, of which one at most is standard input")
     found = comparison.compare(recordings[0], recordings[1], false_accept_rate=false_accept_rate)
-    undecided = not found.same and found.log_ratio > 0
+    undecided = not found.same and found.probability > _UNLIKELY
     answer = "same" if found.same else "not shown to be the same" if undecided else "different"
     line = f"{answer} (probability {found.probability:.2f}, log-likelihood ratio {found.log_ratio:z.1f})"
     print(json.dumps(found.to_dict()) if as_json else line)

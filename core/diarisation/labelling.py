@@ -57,6 +57,9 @@ def label_recording(
 def diariser_of(diariser: Diariser | str, registry: Registry, **options: object) -> Diariser:
     if isinstance(diariser, Diariser):
         return diariser
+    if not isinstance(diariser, str):
+        remedy = "for a pipeline of pyannote's, give its output to `name_speakers`"
+        raise ArgumentError(f"diariser must be a plugin or its name, not a {type(diariser).__name__}; {remedy}")
     plugin: Any = registry.find(Diariser.kind, diariser).plugin
     with blame(f"{Diariser.kind} {diariser!r}"):
         return plugin(options)

@@ -15,6 +15,7 @@ from earmark.diarisation.turns import Turn, rivals
 from earmark.errors import collected_warnings
 from earmark.fitting.pairs import pair_scorer
 from earmark.gallery.gallery import Gallery
+from earmark.names import name_key
 from earmark.progress import Progress, silent
 from earmark.result import Result
 from earmark.scoring.observation import Observation
@@ -95,10 +96,11 @@ def _namesakes(
 
 def _named(turns: Sequence[Turn], results: Sequence[Result]) -> list[Turn]:
     # A stranger who came labelled with a name that another cluster has won must not be merged with it.
-    won = {result.speaker for turn, result in zip(turns, results, strict=True) if result.speaker != turn.speaker}
+    labelled = [(turn, name_key(str(turn.speaker)), result) for turn, result in zip(turns, results, strict=True)]
+    won = {key for _, label, result in labelled if result.speaker and (key := name_key(result.speaker)) != label}
     return [
         replace(turn, speaker=result.speaker, confidence=result.confidence)
         if result.speaker
-        else replace(turn, speaker=f"{turn.speaker}?" if turn.speaker in won else turn.speaker, confidence=None)
-        for turn, result in zip(turns, results, strict=True)
+        else replace(turn, speaker=f"{turn.speaker}?" if label in won else turn.speaker, confidence=None)
+        for turn, label, result in labelled
     ]

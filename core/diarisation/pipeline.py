@@ -96,7 +96,8 @@ def _in_memory(file: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def load_pipeline(name: str, token: str | None = None, cache_dir: StrPath | None = None) -> Pipeline:
-    path = Path(name).expanduser()
+    if not (path := Path(name).expanduser()).exists() and (path.is_absolute() or name.startswith(".")):
+        raise DiarisationError(f"{name}: no such file or folder; give the pipeline's folder, or a hub id")
     try:
         with redirect_stdout(io.StringIO()):  # pyannote prints advice there, where the results go
             pipeline = Pipeline.from_pretrained(path if path.exists() else name, token=token, cache_dir=cache_dir)
