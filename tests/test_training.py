@@ -132,8 +132,8 @@ def stage(data, tmp_path, monkeypatch):
     for module in (scene_examples, surroundings):
         monkeypatch.setattr(module, "_VARIETY", 4)
 
-    def run(name, weights, *options):
-        if name in ("voice", "scene"):
+    def run(name, weights, *options, afresh=False):
+        if not afresh:
             shutil.copy(command.WEIGHTS / f"{name}.safetensors", weights)
         arguments = [name, str(data), "--steps", "3", "--batch", "16", "--weights", weights, *options]
         monkeypatch.setattr(sys, "argv", ["train", *arguments])
@@ -160,7 +160,7 @@ def test_a_stage_goes_on_from_the_weights_given_and_repeats_exactly(stage, name)
 
 @pytest.mark.heavy
 def test_a_teacher_is_trained_afresh_and_then_heeded(stage):
-    stage("teacher", "large")
+    stage("teacher", "large", afresh=True)
     assert stage("voice", "taught", "--teachers", "large") != stage("voice", "untaught")
 
 
@@ -235,8 +235,8 @@ def test_a_wide_network_is_trained_afresh_and_then_pruned_to_the_shipped_shape(s
     from safetensors.torch import load_file
 
     monkeypatch.setattr("recipes.networks.__main__._PRUNING_BATCHES", 1)
-    stage("wide", "wide")
-    stage("voice", "narrow", "--pruned-from", "wide")
+    stage("wide", "wide", afresh=True)
+    stage("voice", "narrow", "--imitate", "wide", afresh=True)
     wide, narrow = load_file("wide"), load_file("narrow")
     assert (len(wide["spectral.12.first.matrix"]), len(narrow["spectral.12.first.matrix"])) == (128, 32)
     assert torch.allclose(wide["rooms.0.matrix"], narrow["rooms.0.matrix"], atol=1e-3)

@@ -23,14 +23,14 @@ from earmark.plugins.networks import runtime
 from recipes.data import Data
 from recipes.networks.export import export, export_in_eight_bits
 from recipes.networks.nuisance import with_nuisance
-from recipes.networks.pruning import Imitation, prune
+from recipes.networks.pruning import prune
 from recipes.networks.scene import SceneLoss, SceneNetwork
 from recipes.networks.scene_examples import SceneExamples
 from recipes.networks.sessions import read_sessions
 from recipes.networks.trainer import Examples, Stage, Trainer, mixed_precision
 from recipes.networks.voice import HEADS, TEACHER, WIDE, VoiceNetwork
 from recipes.networks.voice_examples import BATCH, ROOMS, SPEEDS, VoiceExamples
-from recipes.networks.voice_losses import VoiceLoss
+from recipes.networks.voice_losses import Imitation, VoiceLoss
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
 NETWORKS: dict[str, Callable[[], nn.Module]] = {
@@ -83,10 +83,11 @@ def course(network: nn.Module, data: Data, path: Path, arguments: argparse.Names
         return Trainer(network, SceneLoss()), SceneExamples(data, arguments.seed)
     sessions = read_sessions(data, _SESSIONS)
     examples = VoiceExamples(sessions, data, arguments.seed, arguments.batch, arguments.workers or 1)
-    if arguments.pruned_from:
-        wide = cast(VoiceNetwork, loaded("wide", arguments.pruned_from))
-        prune(wide, network, [torch.from_numpy(examples[step][0]) for step in range(_PRUNING_BATCHES)])
-        return Trainer(network, Imitation(wide), imitating=True), examples
+    if arguments.imitate:
+        wide = cast(VoiceNetwork, loaded("wide", arguments.imitate))
+        if not path.exists():
+            prune(wide, network, [torch.from_numpy(examples[step][0]) for step in range(_PRUNING_BATCHES)])
+        return Trainer(network, Imitation(class_centres(network, examples), wide), imitating=True), examples
     centres = class_centres(network, examples) if path.exists() else torch.randn(HEADS, examples.classes, WIDTH)
     return Trainer(network, VoiceLoss(centres, [loaded("teacher", each) for each in arguments.teachers])), examples
 
@@ -124,7 +125,7 @@ def main() -> None:
     parser.add_argument("--keep", type=float, default=0, help="the share of the starting weights in the result")
     parser.add_argument("--weights", type=Path, help="in place of the shipped ones; a missing file starts afresh")
     parser.add_argument("--teachers", type=Path, nargs="+", default=(), help="weights of `teacher`, to distil")
-    parser.add_argument("--pruned-from", type=Path, help="weights of `wide`, to start from and to imitate")
+    parser.add_argument("--imitate", type=Path, help="weights of `wide`; a fresh `voice` is pruned from them")
     parser.add_argument("--batch", type=int, default=BATCH, help="one-second cuts in a step of a voice network")
     parser.add_argument("--workers", type=int, default=0, help="processes that make examples, to keep a GPU busy")
     arguments = parser.parse_args()

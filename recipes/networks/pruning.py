@@ -7,14 +7,13 @@ solved for by least squares (He, Zhang and Sun, 2017).
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from recipes.networks.layers import Convolution, Residual, fifth_roots, two_views
 from recipes.networks.voice import VoiceNetwork
 
 _RIDGE = 1e-4
-_STATISTICS_WEIGHT = 0.5
 
 
 @torch.no_grad()
@@ -64,18 +63,3 @@ def best_groups(rows: Tensor, targets: Tensor, size: int, count: int) -> tuple[T
         own = inverse.reshape(len(groups), size, len(groups), size).diagonal(0, 0, 2).permute(2, 0, 1)
         missed = (weights * torch.linalg.solve(own, weights)).sum((1, 2))
         groups = groups[torch.arange(len(groups)) != missed.argmin()]
-
-
-class Imitation(nn.Module):
-    """The squared error against the network that was pruned: in the embeddings, and in the pooled statistics, from
-    which the nuisance is read."""
-
-    def __init__(self, wide: VoiceNetwork) -> None:
-        super().__init__()
-        self.wide = wide.eval().requires_grad_(False)
-
-    def forward(self, network: VoiceNetwork, powers: Tensor, labels: Tensor) -> Tensor:
-        got, wanted = network.statistics(powers), self.wide.statistics(powers)
-        embeddings = functional.mse_loss(network.pooling.embed(got), self.wide.pooling.embed(wanted))
-        variances = self.wide.get_buffer("pooling.embedding.0.running_var") + 1e-3
-        return embeddings + _STATISTICS_WEIGHT * ((got - wanted).flatten(1).square() / variances).mean()
