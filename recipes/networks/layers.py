@@ -37,7 +37,7 @@ class Residual(nn.Module):
         return torch.relu(maps + self.branch(maps))
 
     def branch(self, maps: Tensor) -> Tensor:
-        return self.second(torch.relu(self.first(maps)))  # type: ignore[no-any-return]
+        return self.second(torch.relu(self.first(maps)))
 
 
 def fifth_roots(powers: Tensor) -> Tensor:
