@@ -293,3 +293,29 @@ def test_a_real_model_embeds_as_its_own_front_end_does_and_names_voices(tmp_path
         results = [gallery.identify(recording(name, "probe")) for name in ("cori", "john", "ljspeech")]
     assert [result.speaker for result in results] == ["cori", "john", None]
     assert [result.votes["pretrained"].best for result in results[:2]] == ["cori", "john"]
+
+
+@pytest.mark.heavy
+def test_a_real_model_is_heard_in_a_gallery_of_two(tmp_path):
+    config = config_for(runpy.run_path(str(PEER))["model"](), tmp_path)
+    people = {name: min((PEER.parent / "data/background" / name).iterdir()) for name in ("so0075", "so0567")}
+    with earmark.Gallery.create(tmp_path / "g.earmark", config) as gallery:
+        for name, file in people.items():
+            gallery.enroll(name, file)
+        assert gallery.identify(people["so0075"]).votes["pretrained"].weight > 0.1
+
+
+@pytest.mark.filterwarnings("ignore::earmark.EarmarkWarning")
+@pytest.mark.parametrize("people", [NAMES[:1], NAMES[:2]])
+def test_a_near_twin_of_a_trained_member_makes_a_small_gallery_hardly_surer(tmp_path, people):
+    twin = 'members.twin = { feature = "voice", classifier = { name = "cosine", shrinkage = 0.89 } }'
+    ratios = []
+    for number, members in enumerate(["", twin]):
+        (config := tmp_path / f"{number}.toml").write_text(f'extends = "default"\n{members}')
+        with earmark.Gallery.create(tmp_path / f"{number}.earmark", config) as gallery:
+            for name in people:
+                gallery.enroll(name, recording(name, "enrol"))
+            identifier = gallery.identifier()
+            heard = identifier.observe(earmark.Clip(speech(people[0], "probe")))
+            ratios.append(identifier.weigh(heard).log_ratios[0])
+    assert 0 < ratios[1] < 1.3 * ratios[0]

@@ -29,6 +29,9 @@ _OTHER_DAY = 0.8
 # The same in the trials behind the bundles, where only some speakers come back on another day.
 _AS_IN_BUNDLES = 0.9
 _ENOUGH_STRANGERS = 3  # people, to do without impostors
+# Impostors understate what a new member knows, and beside its correlation with a trained one it would seem to know
+# nothing. This power of the correlation lets it be heard, and still holds back a twin.
+_WITH_IMPOSTORS = 4
 
 
 def calibrate(
@@ -129,6 +132,8 @@ def _on_the_gallery(
         tables = [_as_in_use(table, _OTHER_DAY) for table in tables]
     trials = [list(table.trials(moved)) for table in tables]
     fitted, correlations = fit_jointly(ensemble.calibration, trials, known)
+    if any(known) and len(people) < _ENOUGH_STRANGERS:
+        correlations **= _WITH_IMPOSTORS
     stored = {key: array for row, each in enumerate(fitted) for key, array in prefixed(f"{row}.", each).items()}
     return stored | {CORRELATIONS: correlations}
 
