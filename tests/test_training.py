@@ -71,7 +71,7 @@ def test_train_keeps_a_shipped_part_that_a_small_corpus_cannot_better(data, run,
     for speaker in [*(data / "background").glob("*-0.88"), *(data / "background").glob("*-1.12")]:
         shutil.copytree(speaker, tmp_path / "corpus" / speaker.name)
     status, out, err = run("train", tmp_path / "corpus", "--config", tmp_path / "mine.toml", "--out", tmp_path / "out")
-    assert "Nothing was replaced" in err
+    assert "too few speakers to replace what is trained for voice" in err and "Nothing was replaced" in err
     assert (status, "gate: kept as it was" in out, "voice: kept as it was" in out) == (0, True, True)
     ensemble = Gallery.create(tmp_path / "g", tmp_path / "out/config.toml").ensemble()
     assert [part.bundle.name for part in (ensemble.gate, *ensemble.members)] == ["default", "default"]

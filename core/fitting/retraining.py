@@ -13,6 +13,7 @@ from earmark.config.bundles import Fitted, read_bundle, write_bundle
 from earmark.config.ensemble import Ensemble
 from earmark.config.parts import GatePart, Member
 from earmark.config.setup import BACKGROUND
+from earmark.errors import choices, warn
 from earmark.fitting.calibration import fit_parameters, log_ratios, targets_of
 from earmark.fitting.training import Training, file_of, household_trials
 from earmark.fitting.trials import ScoreTable
@@ -46,9 +47,12 @@ class Retrained:
 
 def retrain(training: Training) -> Retrained:
     ensemble, outcome = training.ensemble, Retrained()
+    before = {member: found for member in ensemble.members if (found := member.trained(ensemble.calibration_role))}
+    if before and len(training.held_out) < 2:
+        trained = choices(member.id for member in before)
+        warn(f"the corpus has too few speakers to replace what is trained for {trained}; give 8 or more")
     if ensemble.gate:
         _retrain_gate(training, ensemble.gate, outcome)
-    before = {member: found for member in ensemble.members if (found := member.trained(ensemble.calibration_role))}
     for member in before:
         member.load(member.trained("background") or {})
     old_tables = training.score(list(before))
