@@ -99,7 +99,7 @@ def test_bad_rules_are_bettered(gallery, whine, tmp_path):
     (tmp_path / "bad").mkdir()
     (tmp_path / "bad/band_saw.toml").write_text(to_toml(starting_rules({"voice": 0.2, "deaf": 0.8})))
     with earmark.Gallery.open(gallery.path, tmp_path / "bad") as misled:
-        (outcome,) = tuning.tune(misled, whine, cases=300).outcomes
+        (outcome,) = tuning.tune(misled, whine, cases=600).outcomes
     assert outcome.better
     assert outcome.after > outcome.before + 0.2
 
