@@ -13,7 +13,7 @@ from earmark.arrays import Array, mean_direction
 from earmark.plugin.guard import in_one_line
 from earmark.plugins.features.kaldi import kaldi_fbank
 from earmark.plugins.features.model_files import ModelName, Subfolder, find_model
-from earmark.plugins.networks.runtime import Network, file_digest, windows
+from earmark.plugins.networks.runtime import Network, windows
 
 _LONGEST_FRAMES = 600  # a network's memory grows with its input
 _SHORTEST_FRAMES = 30  # its strides leave nothing to pool of less
@@ -31,15 +31,15 @@ class OnnxEmbedding(Feature):
         bands: int = Field(80, ge=16, le=128, description="mel bands that the model takes")
         window: Literal["hamming", "povey"] = Field("hamming", description="WeSpeaker's is hamming, 3D-Speaker's povey")
 
-    def _find(self, *, download: bool = False) -> Path:
+    def _file(self, *, download: bool = False) -> Path:
         return find_model(self.options.model, "*.onnx", self.options.subfolder, download=download)
 
     def fetch(self) -> None:
         """Also tries the model, so that a gallery is never made with one that cannot run."""
-        self._tried(self._find(download=True))
+        self._tried(Network(self._file(download=True)))
 
-    def _tried(self, path: Path) -> Network:
-        network, bands = Network(path), self.options.bands
+    def _tried(self, network: Network) -> Network:
+        path, bands = network.path, self.options.bands
         try:
             embedding = network(np.zeros((_SHORTEST_FRAMES, bands), np.float32))
         except Exception as error:  # ONNX Runtime's errors share no base class
@@ -52,19 +52,15 @@ class OnnxEmbedding(Feature):
         return network
 
     @cached_property
-    def _file(self) -> Path:
-        return self._find()
-
-    @cached_property
-    def _digest(self) -> str:
-        return file_digest(self._file)
+    def _untried(self) -> Network:
+        return Network(self._file())
 
     @cached_property
     def network(self) -> Network:
-        return self._tried(self._file)
+        return self._tried(self._untried)
 
     def fingerprint(self) -> str:
-        return self._digest + self.options.model_dump_json(exclude={"model", "subfolder"})
+        return self._untried.digest + self.options.model_dump_json(exclude={"model", "subfolder"})
 
     def extract(self, clip: Clip) -> Array:
         # The scale only matters beside Kaldi's floor; this one is that of 16-bit speech.
