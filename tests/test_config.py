@@ -44,6 +44,7 @@ def load(tmp_path, text):
         ("fusion = sum", "line 1: `fusion = sum`: not valid TOML"),
         ("a = 1\r\nb = [\r\n\r\n", r"line 2: `b = \[`: not valid TOML"),
         ("a = " + "[" * 5000, "nested too deeply"),
+        ('extends = "default"\nmembers.voice.weight = 0.5\n' + "a." * 600 + "b = 1", "a: unknown key"),
         ("#" * 300_000, "larger than the limit"),
     ],
     ids=lambda value: value[-30:],

@@ -1,6 +1,5 @@
 """A config together with the user's own files that it names."""
 
-import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -104,13 +103,13 @@ def _merged(base: Table, changes: Table) -> Table:
 
 def _with_plugins_of(base: Table, changes: Table) -> Table:
     """A member's table of options with no `name` changes those of the plugin that it inherits."""
-    changes = copy.deepcopy(changes)
-    for name, member in _tables_in(changes.get("members")).items():
+    completed = {name: dict(member) for name, member in _tables_in(changes.get("members")).items()}
+    for name, member in completed.items():
         inherited = _tables_in(base.get("members")).get(name, {})
         for key, options in _tables_in(member).items():
             if key in inherited and "name" not in map(word, options):
                 member[key] = _tables_in(inherited).get(key, {"name": inherited[key]}) | options
-    return changes
+    return changes | {"members": changes["members"] | completed} if completed else changes
 
 
 def _tables_in(table: object) -> dict[str, Table]:
