@@ -17,7 +17,6 @@ from earmark.limits import MINIMUM_SECONDS
 from earmark.names import clean_name
 
 if TYPE_CHECKING:
-    from earmark.arrays import Array
     from earmark.audio.entrance import Audio
     from earmark.gallery.enrolment import Enrolment
     from earmark.gallery.gallery import Gallery
@@ -83,9 +82,7 @@ def enroll(
         offers = [Offer(_checked_name(name), recordings_in(audio or []), gender)]
     with enrolling(gallery, config) as opened:
         if microphone:
-            offers = [
-                offers[0]._replace(audio=[_recorded(opened, offers[0], device, seconds)], source="the microphone")
-            ]
+            offers = [_recorded(opened, offers[0], device, seconds)]
         _enroll_all(opened, offers, force)
     return None
 
@@ -167,7 +164,7 @@ def _enroll_turns(
         raise DiarisationError(f"{rttm}: nobody was enrolled; give turns in which a named person speaks alone for 3 s")
 
 
-def _recorded(gallery: Gallery, offer: Offer, device: str | None, wanted: float) -> Array:
+def _recorded(gallery: Gallery, offer: Offer, device: str | None, wanted: float) -> Offer:
     from earmark.audio.spectrum import SAMPLE_RATE
     from earmark.gallery.enrolment import known_gender
     from earmark.live.recorder import record_speech
@@ -187,7 +184,8 @@ def _recorded(gallery: Gallery, offer: Offer, device: str | None, wanted: float)
     with closing(microphone(SAMPLE_RATE, 1, int(device) if device and device.isdecimal() else device)) as chunks:
         first = next(chunks)
         say(f"Talk as you usually do. Recording stops after {wanted:g} s of speech; Ctrl-C keeps nothing.")
-        return record_speech(chain([first], chunks), ensemble.estimator, wanted, show)
+        speech = record_speech(chain([first], chunks), ensemble.estimator, wanted, show)
+    return offer._replace(audio=[speech], source="the microphone")
 
 
 @contextmanager

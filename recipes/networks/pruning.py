@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from recipes.networks.layers import Convolution, Residual, fifth_roots, two_views
-from recipes.networks.voice import VoiceNetwork
+from recipes.networks.layers import Convolution, Residual, fifth_roots
+from recipes.networks.voice import VoiceNetwork, spectral_input
 
 _RIDGE = 1e-4
 
@@ -22,7 +22,7 @@ def prune(wide: VoiceNetwork, narrow: VoiceNetwork, batches: Sequence[Tensor]) -
     shapes = {key: each.shape for key, each in narrow.eval().state_dict().items()}
     shared = {key: each for key, each in wide.eval().state_dict().items() if each.shape == shapes[key]}
     narrow.load_state_dict(shared, strict=False)
-    wanted = got = [two_views(fifth_roots(powers), long_term_spectrum=False) for powers in batches]
+    wanted = got = [spectral_input(fifth_roots(powers)) for powers in batches]
     for model, layer in zip(wide.spectral, narrow.spectral, strict=True):
         if isinstance(model, Residual) and isinstance(layer, Residual):
             # The targets include what earlier blocks have lost, so that errors do not add up.

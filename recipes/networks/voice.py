@@ -64,7 +64,7 @@ class VoiceNetwork(nn.Module):
     def statistics(self, powers: Tensor) -> Tensor:
         """(batch, frames, BANDS) mel powers -> (batch, STATISTICS, 1, 1)."""
         roots = fifth_roots(powers)
-        maps = _fold_bands(self.spectral(two_views(roots, long_term_spectrum=False)), self.folded)
+        maps = _fold_bands(self.spectral(spectral_input(roots)), self.folded)
         spectrum = self.side(2 * (roots.transpose(1, 2) - 1))
         return self.pooling.forward(torch.cat([self.rooms(maps), self.noise(torch.cat([maps, spectrum], 1))], 1))
 
@@ -97,6 +97,10 @@ class Pooling(nn.Module):
 
     def embed(self, statistics: Tensor) -> Tensor:
         return self.embedding.forward(statistics).reshape(-1, HEADS, WIDTH)
+
+
+def spectral_input(roots: Tensor) -> Tensor:
+    return two_views(roots, long_term_spectrum=False)
 
 
 def _fold_bands(maps: Tensor, channels: int) -> Tensor:
