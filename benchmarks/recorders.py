@@ -75,11 +75,14 @@ def recorders(cafe: Array, rng: np.random.Generator) -> dict[str, Recorder]:
         "a strong noise suppressor": suppressed,
         "fast automatic gain": compressed,
         "Opus at 6 kbit/s": Codec("libopus", 8000, 6000),
-        # The nuisance was fitted on the likes of those above, and on none of these.
+        # The nuisance was fitted on the likes of those above, and weighted with these four in view too.
         "FFmpeg's denoiser": through_ffmpeg("afftdn", "noise_reduction=30:noise_floor=-30"),
         "FFmpeg's noise gate": through_ffmpeg("agate", "threshold=0.04:ratio=4:attack=5:release=50"),
         "FFmpeg's speech normaliser": through_ffmpeg("speechnorm", "expansion=25:raise=0.05:fall=0.05"),
         "FFmpeg's soft clipper": through_ffmpeg("asoftclip", "type=tanh:threshold=0.05"),
+        # Nothing was fitted or chosen by these.
+        "FFmpeg's wavelet denoiser": through_ffmpeg("afwtdn", "sigma=0.02:percent=100"),
+        "FFmpeg's compander": through_ffmpeg("compand", "attacks=0.01:decays=0.1:points=-90/-90|-45/-60|-30/-20|0/-10"),
     }
 
 

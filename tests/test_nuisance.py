@@ -75,7 +75,7 @@ def test_only_those_who_ask_are_given_it():
     feature, clip = VoiceEmbedding(), Clip(speech("john", "other"))
     embedding, nuisance = feature.with_nuisance.split(feature.with_nuisance(clip))
     assert np.array_equal(embedding, feature(clip)) and embedding @ embedding == pytest.approx(1)
-    assert (len(nuisance), feature.split(embedding)[1].size) == (25, 0)
+    assert (len(nuisance), feature.split(embedding)[1].size) == (26, 0)
     assert len(earmark.embed(clip.samples, RATE)) == len(embedding)
     assert feature.with_nuisance.edition() != feature.edition()
 

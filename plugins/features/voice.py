@@ -12,7 +12,7 @@ from earmark.arrays import Array, unit
 from earmark.plugins.networks.runtime import NETWORKS, Network, mel_powers_of, windows
 
 WIDTH = 192  # of a head
-NUISANCE_WIDTH = 25
+NUISANCE_WIDTH = 26
 # The network's output is a unit vector for rooms, the nuisance, and a unit vector for noise.
 _ROOMS, _NOISE = slice(WIDTH), slice(-WIDTH, None)
 _LONGEST_FRAMES = 400

@@ -17,8 +17,10 @@ _HARMLESS_SNR_DB, _DB_PER_STRENGTH = 22, 18
 
 
 def _overdriven(sound: Array, strength: float, rng: Generator) -> Array:
-    """Clipped, at times on one side more than the other. At strength 0.5 the limit is the RMS."""
+    """Clipped, at times softly, or on one side more than the other. At strength 0.5 the limit is the RMS."""
     limit = sound.std() * 25 ** (0.5 - strength)
+    if rng.random() < 0.3:
+        return sound / np.hypot(sound, limit)
     return sound.clip(-limit, limit * (rng.uniform(1, 10) if rng.random() < 0.3 else 1))
 
 
@@ -27,19 +29,34 @@ def _quantised(sound: Array, strength: float, rng: Generator) -> Array:
     return np.round(sound / (sound.std() * 8 ** (strength - 1)))
 
 
-def _gated(sound: Array, strength: float, rng: Generator) -> Array:
-    """A noise suppressor takes the weaker parts of each band away, speech or not."""
+def _suppressed(sound: Array, strength: float, rng: Generator) -> Array:
+    """A noise suppressor takes the weaker parts of each band away, speech or not. Some assume the noise's colour."""
     size = int(rng.choice([320, 512, 1024]))
     stft = signal.ShortTimeFFT(signal.windows.hann(size, sym=False), size // 2, SAMPLE_RATE)
     powers = np.abs(bins := stft.stft(sound)) ** 2 + 1e-12
-    noise = np.quantile(powers, rng.uniform(0.2, 0.35), axis=1, keepdims=True) * 20**strength
+    if rng.random() < 0.5:
+        noise = np.quantile(powers, rng.uniform(0.2, 0.35), axis=1, keepdims=True) * 20**strength
+    else:
+        colour = np.arange(1.0, 1 + len(powers))[:, None] ** -rng.uniform(0, 1)
+        noise = colour / colour.mean() * powers.mean() * 0.003 * 300**strength
+    powers = ndimage.uniform_filter(powers, rng.integers(1, 5, 2)).clip(1e-12)
     return stft.istft(bins * np.maximum(1 - noise / powers, rng.uniform(0, 0.1)), k1=len(sound))
+
+
+def _gated(sound: Array, strength: float, rng: Generator) -> Array:
+    """A noise gate mutes whatever is quieter than its threshold, which at strength 1 is the mean power."""
+    envelope = _envelope(sound, rng)
+    return sound * np.minimum(envelope / (envelope.mean() * 100 ** (strength - 1)), 1) ** rng.uniform(0.5, 3)
 
 
 def _levelled(sound: Array, strength: float, rng: Generator) -> Array:
     """Automatic gain, which at strength 1 makes every syllable and pause as loud as the next."""
-    envelope = ndimage.uniform_filter1d(sound**2, int(rng.integers(200, 1600))).clip(0)
+    envelope = _envelope(sound, rng)
     return sound / (envelope + 1e-3 * envelope.mean()) ** (min(strength, 1) / 2)
+
+
+def _envelope(sound: Array, rng: Generator) -> Array:
+    return ndimage.uniform_filter1d(sound**2, int(rng.integers(200, 1600))).clip(0)
 
 
 def _coded(sound: Array, strength: float, rng: Generator) -> Array:
@@ -60,11 +77,12 @@ def _aliased(sound: Array, strength: float, rng: Generator) -> Array:
 
 
 _DISTORTIONS: dict[Callable[[Array, float, Generator], Array], float] = {
-    _overdriven: 1.1,
+    _overdriven: 1.6,
     _quantised: 0.5,
-    _gated: 0.55,
-    _levelled: 0.4,
-    _coded: 0.5,
+    _suppressed: 0.6,
+    _gated: 1.5,
+    _levelled: 0.5,
+    _coded: 0.55,
     _narrowed: 0.7,
     _aliased: 1.0,
 }
