@@ -9,6 +9,7 @@ from conftest import NAMES, speech
 import earmark
 from earmark import Clip, Feature, Probe
 from earmark.arrays import unit
+from earmark.audio import acoustics
 from earmark.audio.places import Place
 from earmark.fitting.pairs import pair_scorer
 from earmark.plugin.registry import default_registry
@@ -58,12 +59,14 @@ FAULTS = {
 def test_two_voices_gain_less_by_sharing_a_fault(fault):
     scorer = pair_scorer(default_registry())
 
+    def spoken(name, place):
+        """Over a faint noise, since the dead silence between synthetic words is itself taken for a noise gate."""
+        sound = place(speech(name, "other")[: 4 * RATE])
+        return acoustics.mix(sound, acoustics.pink_noise(len(sound), np.random.default_rng(0)), 30)
+
     def likeness(recorder):
         """Of two people in one place: their mean cosine, and that less the nuisance."""
-        heard = [
-            scorer.describe([Clip(recorder(place(speech(name, "other")[: 4 * RATE]))) for place in PLACES])
-            for name in NAMES
-        ]
+        heard = [scorer.describe([Clip(recorder(spoken(name, place))) for place in PLACES]) for name in NAMES]
         pairs = [(scorer.classifier.compare(a, b), m @ n.T) for (a, m), (b, n) in permutations(heard, 2)]
         return np.array([by_place(each)[0] for each in np.mean([(plain, plain - owed) for plain, owed in pairs], 0)])
 
