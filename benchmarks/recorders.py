@@ -15,7 +15,7 @@ import numpy as np
 from households import Household, households, options
 from scipy import ndimage, signal
 
-from earmark import EnrolmentError, Gallery
+from earmark import AudioError, EnrolmentError, Gallery, compare
 from earmark.arrays import Array
 from earmark.audio import acoustics
 from earmark.audio.codecs import Codec
@@ -28,7 +28,7 @@ Tally = defaultdict[str, list[bool]]
 
 _MEMBERS, _CLIPS = 4, 8
 _LEVEL = 0.05  # the RMS at which the filters of FFmpeg get the sound
-COLUMNS = "Members named", "Strangers named", "with one person enrolled"
+COLUMNS = "Members named", "Strangers named", "with one person enrolled", "`compare` calls two people the same"
 
 
 def suppressed(sound: Array) -> Array:
@@ -80,9 +80,14 @@ def recorders(cafe: Array, rng: np.random.Generator) -> dict[str, Recorder]:
         "FFmpeg's noise gate": through_ffmpeg("agate", "threshold=0.04:ratio=4:attack=5:release=50"),
         "FFmpeg's speech normaliser": through_ffmpeg("speechnorm", "expansion=25:raise=0.05:fall=0.05"),
         "FFmpeg's soft clipper": through_ffmpeg("asoftclip", "type=tanh:threshold=0.05"),
-        # Nothing was fitted or chosen by these.
+        # The worth of novelty was chosen with these three in view.
         "FFmpeg's wavelet denoiser": through_ffmpeg("afwtdn", "sigma=0.02:percent=100"),
         "FFmpeg's compander": through_ffmpeg("compand", "attacks=0.01:decays=0.1:points=-90/-90|-45/-60|-30/-20|0/-10"),
+        "a robot-voice effect": through_ffmpeg("afftfilt", "real='hypot(re,im)':imag=0:win_size=512:overlap=0.75"),
+        # Nothing was fitted or chosen by these.
+        "FFmpeg's non-local means denoiser": through_ffmpeg("anlmdn", "strength=10000"),
+        "FFmpeg's chorus": through_ffmpeg("chorus", "0.5:0.9:20|30:0.6|0.5:0.25|0.4:2|2.3"),
+        "MP2 at 8 kbit/s": Codec("mp2", 16000, 8000),
     }
 
 
@@ -104,6 +109,9 @@ def play(home: Household, recorder: Recorder, gallery: Gallery, tally: Tally) ->
     for name in gallery.speakers[1:]:
         gallery.remove(name)
     tally[COLUMNS[2]] += (answer(clip) is not None for clip in strangers)
+    for (_, clip), at in zip(members, np.arange(len(strangers)).reshape(_MEMBERS, -1).T.flat, strict=True):
+        with suppress(AudioError):  # no speech is heard in one of them
+            tally[COLUMNS[3]].append(compare(clip, strangers[at], SAMPLE_RATE).same)
 
 
 def main() -> None:

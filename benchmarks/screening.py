@@ -16,15 +16,12 @@ from earmark import AudioError, DiarisationError, EnrolmentError, Gallery
 from earmark.arrays import Array
 from earmark.audio.places import Place
 from earmark.audio.spectrum import SAMPLE_RATE, to_samples
-from earmark.comparison import threshold, voiceprint
+from earmark.comparison import Heard, listen_to, log_ratio_of, threshold
 from earmark.diarisation import Turn, speech_by_speaker
 from earmark.errors import collected_warnings
-from earmark.fitting.pairs import pair_scorer
 from earmark.gallery.resident import Resident
 from earmark.gallery.takes import read_takes
 from earmark.gallery.vetting import Vetting
-from earmark.plugin.registry import default_registry
-from earmark.scoring.voiceprints import Voiceprint, log_ratio
 
 Tally = defaultdict[str, list[bool]]
 
@@ -79,10 +76,8 @@ def screen(home: Household, folder: Path, refused: Tally, doubted: Tally) -> Non
 
 
 def compare(home: Household, answers: defaultdict[tuple[int, str], list[list[bool]]]) -> None:
-    scorer = pair_scorer(default_registry())
-
-    def same(first: Voiceprint, second: Voiceprint) -> list[bool]:
-        ratio, shorter = log_ratio(scorer, first, second), min(first.seconds, second.seconds)
+    def same(first: Heard, second: Heard) -> list[bool]:
+        ratio, shorter = log_ratio_of(first, second), min(first.voice.seconds, second.voice.seconds)
         return [ratio > threshold(rate, shorter) for rate in (0.01, 0.05)]
 
     for seconds in (1, 3, 15):
@@ -90,7 +85,7 @@ def compare(home: Household, answers: defaultdict[tuple[int, str], list[list[boo
         for person in home.people:
             clips = (person.first, home.here), (person.later, home.here), (person.later, home.there)
             try:
-                voices[person.name] = [voiceprint(home.heard(*clip, seconds), SAMPLE_RATE) for clip in clips]
+                voices[person.name] = [listen_to(home.heard(*clip, seconds), SAMPLE_RATE) for clip in clips]
             except AudioError:
                 continue  # an excerpt fell into a pause
         for first, second in permutations(voices.values(), 2):

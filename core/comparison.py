@@ -1,6 +1,7 @@
 """Voices without a gallery: whether two recordings are one person, and the embedding of one."""
 
 from dataclasses import asdict, dataclass
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from earmark.arrays import Array, sigmoid, unit
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import Audio, blocks, describe
+from earmark.audio.spectrum import to_samples
 from earmark.errors import ArgumentError, AudioError
 from earmark.fitting.pairs import pair_scorer
 from earmark.gallery.voiceprints import pieces
@@ -19,6 +21,7 @@ from earmark.scoring.voice_activity import Speech, find_speech
 from earmark.scoring.voiceprints import Voiceprint, log_ratio, pooled
 
 _PIECE_SECONDS = 8.0  # the longest clips of the calibration trials
+_OPENING_SECONDS = 6.0
 # People who share a room, a language and a sex are more alike than the ratios allow, and more speech does not average
 # that out. So the threshold is raised by these log ratios, from `recipes.caution`, for a shorter recording of so long.
 CAUTION_SECONDS = 1.0, 3.0, 15.0
@@ -41,16 +44,31 @@ class Comparison:
         return asdict(self)
 
 
+@dataclass(frozen=True)
+class Heard:
+    """One side of a comparison."""
+
+    voice: Voiceprint
+    halves: list[Clip]
+    """Of its first few seconds of speech. Two sides may say the same, so each must bring different words itself."""
+
+
 def compare(
     first: Audio, second: Audio, sample_rate: float | None = None, *, false_accept_rate: float = FALSE_ACCEPT_RATE
 ) -> Comparison:
     """Whether one person speaks in both. It is set to call `false_accept_rate` of the pairs of two people the same."""
     if isinstance(false_accept_rate, bool) or not (isinstance(false_accept_rate, Real) and 0 <= false_accept_rate <= 1):
         raise ArgumentError(f"false_accept_rate must be from 0 to 1, such as 0.01 for 1%, not {false_accept_rate!r}")
-    voices = voiceprint(first, sample_rate, "the first audio"), voiceprint(second, sample_rate, "the second audio")
-    ratio = log_ratio(pair_scorer(default_registry()), *voices)
-    same = ratio > threshold(false_accept_rate, min(voice.seconds for voice in voices))
+    one, other = listen_to(first, sample_rate, "the first audio"), listen_to(second, sample_rate, "the second audio")
+    ratio = log_ratio_of(one, other)
+    same = ratio > threshold(false_accept_rate, min(one.voice.seconds, other.voice.seconds))
     return Comparison(same, float(sigmoid(ratio)), ratio)
+
+
+def log_ratio_of(first: Heard, second: Heard) -> float:
+    scorer = pair_scorer(default_registry())
+    novelty = scorer.classifier.feature.novelty(first.halves + second.halves)
+    return log_ratio(scorer, first.voice, second.voice, novelty=novelty)
 
 
 def threshold(false_accept_rate: float, seconds: float) -> float:
@@ -81,14 +99,16 @@ def _embedding(vector: Array, version: str) -> Embedding:
 
 def embed(audio: Audio, sample_rate: float | None = None) -> Embedding:
     """The voice in a recording, for a vector database. Cosines rank voices, but only `compare` is calibrated."""
-    return _embedding(unit(voiceprint(audio, sample_rate).embedding), pair_scorer(default_registry()).version)
+    return _embedding(unit(listen_to(audio, sample_rate).voice.embedding), pair_scorer(default_registry()).version)
 
 
-def voiceprint(audio: Audio, sample_rate: float | None, unnamed: str | None = None) -> Voiceprint:
-    """Of all the speech in a recording, which is read block by block."""
+def listen_to(audio: Audio, sample_rate: float | None, unnamed: str | None = None) -> Heard:
+    """All the speech in a recording, which is read block by block."""
     scorer = pair_scorer(default_registry())
     found = (find_speech(scorer.estimator, Clip(block)) for block in blocks(audio, sample_rate))
-    prints = [piece for each in found if isinstance(each, Speech) for piece in pieces(scorer, [each], _PIECE_SECONDS)]
-    if not prints:
+    speech = (each for each in found if isinstance(each, Speech))
+    if (opening := next(speech, None)) is None:
         raise AudioError(f"{describe(audio, unnamed)}: no speech was found; give a second or more of one voice")
-    return pooled(prints)
+    prints = [piece for each in chain([opening], speech) for piece in pieces(scorer, [each], _PIECE_SECONDS)]
+    halves = np.array_split(opening.clip.samples[: to_samples(_OPENING_SECONDS)], 2)
+    return Heard(pooled(prints), list(map(Clip, halves)))

@@ -20,12 +20,9 @@ from earmark.audio import acoustics
 from earmark.audio.entrance import read
 from earmark.audio.places import Place
 from earmark.audio.spectrum import SAMPLE_RATE, to_samples
-from earmark.comparison import CAUTION_SECONDS, voiceprint
-from earmark.fitting.pairs import pair_scorer
+from earmark.comparison import CAUTION_SECONDS, listen_to, log_ratio_of
 from earmark.limits import FALSE_ACCEPT_RATE
-from earmark.plugin.registry import default_registry
 from earmark.scoring.decision import log_ratio_threshold
-from earmark.scoring.voiceprints import log_ratio
 from recipes.data import Data
 
 _ROOMS = 80
@@ -41,10 +38,10 @@ def ratios_in(room: Place, speakers: Sequence[Speaker], seconds: float, rng: Gen
         heard = room(acoustics.excerpt(speech, min(len(speech), to_samples(seconds)), rng))
         heard = acoustics.mix(heard, acoustics.pink_noise(len(heard), rng), rng.uniform(18, 30))
         with suppress(AudioError):  # the excerpt fell into a pause
-            voices.append((gender, voiceprint(heard, SAMPLE_RATE)))
+            voices.append((gender, listen_to(heard, SAMPLE_RATE)))
     for (gender, first), (other, second) in permutations(voices, 2):
         if gender == other:
-            yield log_ratio(pair_scorer(default_registry()), first, second)
+            yield log_ratio_of(first, second)
 
 
 def margin(speakers: Sequence[Speaker], rooms: Sequence[Place], seconds: float, rng: Generator) -> float:

@@ -93,7 +93,7 @@ class Placed(Feature):
 def test_cosine_takes_off_the_dot_product_and_a_correction_moves_it():
     cosine = Cosine(Placed(), {"cohort": False})
     cosine.load({"origin": np.zeros(2), "whitening": np.eye(2)})
-    blank = {"centre": np.zeros(2), "nuisance": np.zeros(2)}
+    blank = {"centre": np.zeros(2), "nuisance": np.zeros(2), "novelty": np.zeros(1)}
     enrolled = cosine.adapt(blank, [np.array([2, 0, 0.5, 0])], np.ones(1))
     corrected = cosine.adapt(enrolled, [np.array([7, 0, 0, 0.5])], np.array([0.4]))
     scores = cosine.score(Probe(np.array([3, 4, 0.2, 0.1])), cosine.combine([enrolled, corrected]))

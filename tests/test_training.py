@@ -16,7 +16,7 @@ from earmark.audio import acoustics
 from earmark.audio.manifest import read_manifest
 from earmark.audio.spectrum import power_spectrum
 from earmark.fitting.corpus import Corpus
-from earmark.plugins.features.voice import WIDTH
+from earmark.plugins.features.voice import NUISANCE_WIDTH, WIDTH
 from earmark.plugins.networks.runtime import NETWORKS, Network, mel_powers
 from recipes.networks.voice_examples import shift_pitch
 
@@ -118,7 +118,7 @@ def test_the_network_that_ships_agrees_with_its_source_weights(name):
     for clip, expected in zip(clips, outputs_in_full(name, clips), strict=True):
         found = shipped(clip)
         if name == "voice":  # its nuisance lies between the heads, and is solved for at each export
-            found, expected = np.array([found[:WIDTH], found[-WIDTH:]]), unit(expected)
+            found, expected = np.array([found[:WIDTH], found[WIDTH + NUISANCE_WIDTH :][:WIDTH]]), unit(expected)
         assert unit(found.ravel()) @ unit(expected.ravel()) > 0.98
 
 

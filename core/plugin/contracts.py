@@ -72,6 +72,11 @@ class Feature(Plugin):
         """Optional: this feature with a `nuisance_width`, which only classifiers that allow for it ask for."""
         return self
 
+    def novelty(self, clips: Sequence[Clip]) -> float:
+        """Optional: what two or more clips of different words owe, of the cosine between them, to sharing equipment
+        unlike any that the feature knows. Anyone else who is heard through it would gain as much."""
+        return 0.0
+
     def split(self, vectors: Array) -> tuple[Array, Array]:
         """The part of these that describes the voice, and the nuisance."""
         width = vectors.shape[-1] - self.nuisance_width

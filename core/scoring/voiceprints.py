@@ -88,8 +88,10 @@ def stacked(voices: Sequence[Voiceprint]) -> tuple[Array, Array]:
     return np.array([voice.embedding for voice in voices]), np.array([voice.seconds for voice in voices])
 
 
-def log_ratio(scorer: PairScorer, first: Voiceprint, second: Voiceprint, *, one_recording: bool = False) -> float:
-    """Of "one speaker" against "two", whether or not they were heard in the same place."""
+def log_ratio(
+    scorer: PairScorer, first: Voiceprint, second: Voiceprint, *, one_recording: bool = False, novelty: float = 0
+) -> float:
+    """Of "one speaker" against "two", whether or not they were heard in the same place. `novelty` is the feature's."""
     ratios = scorer.log_ratios(
         first.embedding[None],
         second.embedding[None],
@@ -97,7 +99,7 @@ def log_ratio(scorer: PairScorer, first: Voiceprint, second: Voiceprint, *, one_
         np.array([second.seconds]),
         snr_db=min(first.snr_db, second.snr_db),
         bandwidth=min(first.bandwidth, second.bandwidth),
-        nuisance=None if one_recording else float(first.nuisance @ second.nuisance),
+        nuisance=None if one_recording else float(first.nuisance @ second.nuisance) + novelty,
     )
     return float(ratios[0, 0])
 

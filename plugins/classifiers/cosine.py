@@ -13,6 +13,7 @@ from earmark.arrays import Array, Arrays, unit
 
 _CLEAN_SECONDS = 2.0
 _DEGRADED_SHARE = 0.25  # of a speaker's centre, however many cuts there are
+_NOVELTY_CUTS = 6
 _PARTY, _PLACES = 16, 8  # so many voices of a corpus visit so many places together
 # The weights, in the covariance that is whitened away, of what a place does to all its voices and of all differences.
 _PLACE_WEIGHT, _TOTAL_WEIGHT = 2.0, 0.35
@@ -26,10 +27,10 @@ _CLIP_NORM, _ENROLMENT_NORM = 1.25, 0.3
 class Cosine(Classifier):
     """Scores the cosine between a clip and the centre of a speaker's clean and degraded cuts, in a space from which
     noise, wording and places have been whitened away. The space is a corpus's, or else the gallery's own.
-    What the feature's nuisance accounts for is taken off."""
+    What the feature's nuisance and the enrolment's novelty account for is taken off."""
 
     name = "cosine"
-    version = "5"
+    version = "6"
     accepts = ("vector",)
     needs_background = False
     effort_options = ("cuts",)
@@ -76,8 +77,12 @@ class Cosine(Classifier):
         centre = (1 - _DEGRADED_SHARE - self.options.in_noise) * clean.mean(0) + _DEGRADED_SHARE * degraded.mean(0)
         if self.options.in_noise:
             centre += self.options.in_noise * self._embed(voice.cuts_in_noise())[0].mean(0)
-        model = self._model(centre, nuisance.mean(0))
+        model = self._model(centre, nuisance.mean(0)) | {"novelty": np.array([self._novelty(voice)], np.float32)}
         return model if self.background else model | {"cuts": np.vstack([clean, degraded]).astype(np.float16)}
+
+    def _novelty(self, voice: Voice) -> float:
+        seconds = min(_CLEAN_SECONDS, voice.clip.seconds / _NOVELTY_CUTS)  # so that no two overlap
+        return self.feature.novelty(voice.cuts(seconds=seconds, count=_NOVELTY_CUTS))
 
     def adapt(self, model: Arrays, features: Sequence[Array], shares: Array) -> Arrays:
         sides = zip((model["centre"], model["nuisance"]), self._split(np.array(features)), strict=True)
@@ -92,7 +97,8 @@ class Cosine(Classifier):
         space = self.background or self._space_of(models)
         placed = models if self.background else [model | _placed(model["centre"], space) for model in models]
         # A column for each speaker, so that one product gives all of their scores.
-        parts = (np.array([model[key] for model in placed]) for key in ("direction", "nuisance", "cohort_score"))
+        keys = "direction", "nuisance", "cohort_score", "novelty"
+        parts = (np.array([model[key] for model in placed]) for key in keys)
         return space | {"speakers": np.ascontiguousarray(np.column_stack(list(parts)).T)}
 
     def _space_of(self, models: Sequence[Arrays]) -> Arrays:
@@ -103,7 +109,7 @@ class Cosine(Classifier):
     def score(self, probe: Probe, models: Arrays) -> Array:
         embedding, nuisance = self._split(probe.features)
         direction = _directions(embedding, models)
-        terms = np.concatenate([direction, -nuisance, [-_ENROLMENT_NORM]], dtype=np.float32)
+        terms = np.concatenate([direction, -nuisance, [-_ENROLMENT_NORM, -1]], dtype=np.float32)
         return terms @ models["speakers"] - _CLIP_NORM * _cohort_scores(direction, models)
 
     def compare(self, first: Array, second: Array) -> Array | None:

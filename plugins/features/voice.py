@@ -9,12 +9,14 @@ from pydantic import BaseModel
 
 from earmark import Clip, Feature
 from earmark.arrays import Array, unit
-from earmark.plugins.networks.runtime import NETWORKS, Network, mel_powers_of, windows
+from earmark.plugins.networks.novelty import RESIDUALS, novelty
+from earmark.plugins.networks.runtime import NETWORKS, Network, file_digest, mel_powers_of, windows
 
 WIDTH = 192  # of a head
 NUISANCE_WIDTH = 26
-# The network's output is a unit vector for rooms, the nuisance, and a unit vector for noise.
-_ROOMS, _NOISE = slice(WIDTH), slice(-WIDTH, None)
+# The network's output is a unit vector for rooms, the nuisance, one for noise, and the statistics behind all three.
+_ROOMS, _NOISE = slice(WIDTH), slice(WIDTH + NUISANCE_WIDTH, 2 * WIDTH + NUISANCE_WIDTH)
+_STATISTICS = slice(_NOISE.stop, None)
 _LONGEST_FRAMES = 400
 _OUTPUT = object()  # the key under which a clip keeps it
 
@@ -42,6 +44,11 @@ class _Head(Feature):
             clip.features[_OUTPUT] = _mean(list(islice(outputs, len(its_windows))))
         return [self.extract(clip) for clip in clips]
 
+    def statistics(self, clips: Sequence[Clip]) -> Array:
+        """(clips, numbers): the pooled means and deviations of the network's last maps."""
+        self.extract_batch(clips)
+        return np.array([clip.features[_OUTPUT][_STATISTICS] for clip in clips])
+
 
 class VoiceEmbedding(_Head):
     """A unit vector from a small network that was trained to hear past the room and the microphone."""
@@ -58,6 +65,12 @@ class _VoiceWithNuisance(_Head):
     name, version = VoiceEmbedding.name, f"{VoiceEmbedding.version} with nuisance"
     nuisance_width = NUISANCE_WIDTH
     part = slice(WIDTH + NUISANCE_WIDTH)
+
+    def fingerprint(self) -> str:
+        return super().fingerprint() + file_digest(RESIDUALS)
+
+    def novelty(self, clips: Sequence[Clip]) -> float:
+        return novelty(self.statistics(clips))
 
 
 class NoisyVoiceEmbedding(_Head):

@@ -20,10 +20,12 @@ from torch.nn import functional
 
 from earmark.plugins.features.voice import WIDTH
 from earmark.plugins.networks import runtime
+from earmark.plugins.networks.novelty import RESIDUALS
 from recipes.data import Data
 from recipes.networks.export import export, export_in_eight_bits
 from recipes.networks.nuisance import with_nuisance
 from recipes.networks.pruning import prune
+from recipes.networks.residuals import fit_residuals
 from recipes.networks.scene import SceneLoss, SceneNetwork
 from recipes.networks.scene_examples import SceneExamples
 from recipes.networks.sessions import read_sessions
@@ -108,6 +110,7 @@ def ship(network: nn.Module, data: Data, path: Path) -> None:
     if isinstance(network, VoiceNetwork):
         speech = [session.speech for session in read_sessions(data, _SESSIONS)]
         export_in_eight_bits(with_nuisance(network, speech, data), data, path)
+        np.savez(RESIDUALS, allow_pickle=False, **fit_residuals(speech, data))
     else:
         export(network, path)
 

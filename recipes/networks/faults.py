@@ -1,6 +1,6 @@
 """What a poor recorder does to everyone who speaks into it, at a strength from 0, for none, to about 1."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.random import Generator
@@ -10,7 +10,9 @@ from earmark.arrays import Array
 from earmark.audio import acoustics
 from earmark.audio.augmentation import Augmenter
 from earmark.audio.codecs import Codec
+from earmark.audio.places import Place
 from earmark.audio.spectrum import SAMPLE_RATE
+from recipes.data import Data
 
 _STRENGTHS = 0.1, 1.2
 _HARMLESS_SNR_DB, _DB_PER_STRENGTH = 22, 18
@@ -91,7 +93,24 @@ WORTHS = (*_DISTORTIONS.values(), 0.5)
 `default`. They were chosen on the calibration speakers."""
 
 
-def with_faults(speech: Array, augmenter: Augmenter, rng: Generator) -> tuple[Array, Array]:
+def cuts_in(place: Place, speech: Sequence[Array], count: int, length: int, rng: Generator) -> Iterator[Array]:
+    shares = np.array([len(each) for each in speech]) ** 0.8
+    for at in rng.choice(len(speech), count, p=shares / shares.sum()):
+        yield place(acoustics.excerpt(speech[at], length, rng))[:length]
+
+
+def faulty_cuts(
+    speech: Sequence[Array], data: Data, lengths: Iterable[int], seed: int
+) -> Iterator[tuple[Array, Array]]:
+    """For each length, a cut of some speaker in some place, as `_with_faults` gives it."""
+    rng = np.random.default_rng(seed)
+    augmenter = Augmenter(rng, speech, [*data.noises.values(), *data.music[::3]], data.rooms, variety=200)
+    for length in lengths:
+        (cut,) = cuts_in(augmenter.place(rng), speech, 1, length, rng)
+        yield _with_faults(cut, augmenter, rng)
+
+
+def _with_faults(speech: Array, augmenter: Augmenter, rng: Generator) -> tuple[Array, Array]:
     """The speech, and the strength of each fault in it, in the order of `WORTHS`. Half of all cuts are distorted."""
     strengths, distorted = np.zeros(len(WORTHS), np.float32), rng.random() < 0.5
     snr_db = rng.uniform(0, _HARMLESS_SNR_DB) if not distorted and rng.random() < 0.45 else rng.uniform(15, 50)

@@ -6,7 +6,7 @@ is the cosine that they owe to all three.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import batched
 
 import numpy as np
@@ -20,12 +20,11 @@ from earmark import Clip
 from earmark.arrays import Array
 from earmark.audio import acoustics
 from earmark.audio.augmentation import Augmenter
-from earmark.audio.places import Place
 from earmark.audio.spectrum import to_samples
 from earmark.plugins.features.voice import NUISANCE_WIDTH, WIDTH
 from earmark.plugins.networks.runtime import mel_powers_of
 from recipes.data import Data
-from recipes.networks.faults import WORTHS, with_faults
+from recipes.networks.faults import WORTHS, cuts_in, faulty_cuts
 from recipes.networks.trainer import mixed_precision
 from recipes.networks.voice import HEADS, STATISTICS, VoiceNetwork
 
@@ -49,7 +48,7 @@ class WithNuisance(nn.Module):
         self.place, self.faults = nn.Linear(STATISTICS, _PLACE_WIDTH), nn.Linear(STATISTICS, len(WORTHS))
 
     def forward(self, powers: Tensor) -> Tensor:
-        """(batch, frames, BANDS) mel powers -> (batch, WIDTH + NUISANCE_WIDTH + WIDTH)."""
+        """(batch, frames, BANDS) mel powers -> (batch, WIDTH + NUISANCE_WIDTH + WIDTH + STATISTICS)."""
         statistics = self.network.statistics(powers)
         embeddings, flat = self.network.pooling.embed(statistics), statistics.flatten(1)
         lengths = embeddings.norm(dim=2, keepdim=True)
@@ -58,7 +57,7 @@ class WithNuisance(nn.Module):
         place = discriminants * (math.sqrt(_ONE_PLACE) / discriminants.norm(dim=1, keepdim=True))
         length = lengths.sum(1) * (math.sqrt(_USUAL_LENGTHS / WIDTH) / HEADS)
         faults = self.faults(flat).relu() * flat.new_tensor([math.sqrt(worth) for worth in WORTHS])
-        return torch.cat([rooms, place, length, faults, noise], 1)
+        return torch.cat([rooms, place, length, faults, noise, flat], 1)
 
 
 @torch.no_grad()
@@ -74,25 +73,17 @@ def _visits(network: VoiceNetwork, speech: Sequence[Array], data: Data) -> Array
     """(places, party, statistics). Each cut has its own faint noise, which is no part of a place."""
     rng = np.random.default_rng(0)
     augmenter = Augmenter(rng, noises=list(data.noises.values()), rooms=data.rooms, variety=200)
-    parties = (_cuts(speech, augmenter.place(rng), _PARTY, rng) for _ in range(_PLACES))
+    parties = (cuts_in(augmenter.place(rng), speech, _PARTY, _CUT, rng) for _ in range(_PLACES))
     return np.array([_statistics(network, (_in_faint_noise(cut, augmenter, rng) for cut in each)) for each in parties])
 
 
 def _faulty(network: VoiceNetwork, speech: Sequence[Array], data: Data) -> tuple[Array, Array]:
     """The statistics of cuts, and the strengths of their faults."""
-    rng, statistics, strengths = np.random.default_rng(1), [], list[Array]()
-    augmenter = Augmenter(rng, speech, [*data.noises.values(), *data.music[::3]], data.rooms, variety=200)
-    cuts = (cut for _ in range(_FAULT_CUTS) for cut in _cuts(speech, augmenter.place(rng), 1, rng))
-    for batch in batched((with_faults(cut, augmenter, rng) for cut in cuts), _PARTY, strict=False):
+    statistics, strengths = [], list[Array]()
+    for batch in batched(faulty_cuts(speech, data, [_CUT] * _FAULT_CUTS, seed=1), _PARTY, strict=False):
         statistics.append(_statistics(network, (cut for cut, _ in batch)))
         strengths += (strength for _, strength in batch)
     return np.concatenate(statistics), np.array(strengths)
-
-
-def _cuts(speech: Sequence[Array], place: Place, count: int, rng: Generator) -> Iterator[Array]:
-    shares = np.array([len(each) for each in speech]) ** 0.8
-    for at in rng.choice(len(speech), count, p=shares / shares.sum()):
-        yield place(acoustics.excerpt(speech[at], _CUT, rng))[:_CUT]
 
 
 def _in_faint_noise(cut: Array, augmenter: Augmenter, rng: Generator) -> Array:

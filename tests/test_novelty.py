@@ -1,0 +1,108 @@
+"""Equipment that the network has never met makes all voices alike, and that is not taken for one voice."""
+
+from contextlib import suppress
+
+import av
+import numpy as np
+import pytest
+from conftest import NAMES, speech
+
+import earmark
+from earmark import Clip, Feature, Probe, Voice
+from earmark.audio import acoustics
+from earmark.audio.places import Place
+from earmark.plugins.classifiers.cosine import Cosine
+from earmark.plugins.features.voice import VoiceEmbedding
+
+RATE = 16000
+
+
+def in_a_room(name, part, seed=0):
+    sound = Place.room(rng := np.random.default_rng(seed))(speech(name, part))
+    return acoustics.mix(sound, acoustics.pink_noise(len(sound), rng), 25)
+
+
+def denoised(sound):
+    """By FFmpeg's wavelet denoiser, which is unlike any fault that the nuisance was fitted on."""
+    graph = av.filter.Graph()
+    source = graph.add_abuffer(sample_rate=RATE, format="flt", layout="mono")
+    stages = graph.add("afwtdn", "sigma=0.02:percent=100"), graph.add("aformat", "flt"), graph.add("abuffersink")
+    graph.link_nodes(source, *stages).configure()
+    frame = av.AudioFrame.from_ndarray((0.05 * sound / sound.std()).astype(np.float32)[None], "flt", "mono")
+    frame.sample_rate = RATE
+    graph.push(frame)
+    graph.push(None)
+    pieces = []
+    with suppress(EOFError):
+        while True:
+            pieces.append(graph.pull().to_ndarray()[0])
+    return np.concatenate(pieces)
+
+
+def novelty(sound):
+    cuts = Voice(sound).cuts(seconds=min(2, len(sound) / RATE / 6), count=6)
+    return VoiceEmbedding().with_nuisance.novelty(cuts)
+
+
+@pytest.mark.parametrize("seconds", [3, 8, 24])
+@pytest.mark.parametrize("name", NAMES)
+def test_an_enrolment_has_novelty_only_through_unknown_equipment(name, seconds):
+    dry, heard = (sound[: seconds * RATE] for sound in (speech(name, "enrol"), in_a_room(name, "enrol", seconds)))
+    assert novelty(dry) == novelty(heard) == 0 < novelty(denoised(heard))
+
+
+def test_speech_that_is_given_twice_has_none():
+    assert novelty(np.tile(speech("john", "enrol")[: 6 * RATE], 2)) == 0
+
+
+def test_a_stranger_is_not_named_through_it(tmp_path):
+    with earmark.Gallery.create(tmp_path / "one.earmark") as gallery:
+        gallery.enroll("cori", denoised(in_a_room("cori", "enrol")), RATE, force=True)
+        clips = np.array_split(denoised(in_a_room("ljspeech", "enrol")), 10)
+        assert [gallery.identify(clip, RATE).speaker for clip in clips] == [None] * 10
+
+
+def test_compare_does_not_take_it_for_one_voice():
+    first, second = (np.array_split(denoised(in_a_room(name, "enrol")), 5) for name in ("cori", "ljspeech"))
+    assert not any(earmark.compare(one, other, RATE) for one in first for other in second)
+
+
+@pytest.mark.parametrize("seconds", [1, 2, 8])
+def test_a_clip_is_the_same_as_itself(seconds):
+    clip = in_a_room("john", "other")[: seconds * RATE]
+    assert earmark.compare(clip, clip, RATE).probability > 0.99
+
+
+class Constant(Feature):
+    name, output = "constant", "vector"
+
+    def extract(self, clip):
+        return np.array([3.0, 4.0])
+
+    def novelty(self, clips):
+        return 0.25
+
+
+def test_cosine_takes_a_plugins_novelty_off_even_after_a_correction():
+    cosine = Cosine(Constant(), {"cohort": False})
+    cosine.load({"origin": np.zeros(2), "whitening": np.eye(2)})
+    enrolled = cosine.enroll(Voice(speech("john", "other")))
+    corrected = cosine.adapt(enrolled, [cosine.feature(Clip(speech("john", "probe")))], np.array([0.5]))
+    scores = cosine.score(Probe(np.array([1.0, 0])), cosine.combine([enrolled, corrected]))
+    assert scores == pytest.approx([0.6 - 0.25] * 2)
+
+
+@pytest.mark.heavy
+def test_residuals_ignore_the_principal_components_of_scikit_learn():
+    from sklearn.decomposition import PCA
+
+    from earmark.plugins.networks.novelty import residuals
+    from recipes.networks.residuals import minor_projection
+
+    rng = np.random.default_rng(0)
+    examples = rng.normal(0, 3, (4000, 4)) @ rng.standard_normal((4, 16)) + rng.normal(7, 1, (4000, 16))
+    projection = minor_projection(examples, 8)
+    assert np.square(residuals(examples, projection)).sum(1).mean() == pytest.approx(1, abs=0.01)
+    components = PCA().fit(examples / examples.std(0)).components_
+    moved = np.linalg.norm(residuals(examples.mean(0) + components * examples.std(0), projection), axis=1)
+    assert moved[:4].max() < 0.02 < 0.3 < moved[4:].min()
