@@ -10,8 +10,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import av
 import numpy as np
+from ffmpeg_filters import through_ffmpeg
 from households import Household, households, options
 from scipy import ndimage, signal
 
@@ -27,7 +27,6 @@ Recorder = Callable[[Array], Array]
 Tally = defaultdict[str, list[bool]]
 
 _MEMBERS, _CLIPS = 4, 8
-_LEVEL = 0.05  # the RMS at which the filters of FFmpeg get the sound
 COLUMNS = "Members named", "Strangers named", "with one person enrolled", "`compare` calls two people the same"
 
 
@@ -41,25 +40,6 @@ def suppressed(sound: Array) -> Array:
 def compressed(sound: Array) -> Array:
     envelope = ndimage.uniform_filter1d(sound**2, 400).clip(0)
     return sound / np.sqrt(envelope + 1e-3 * envelope.mean())
-
-
-def through_ffmpeg(name: str, settings: str) -> Recorder:
-    def record(sound: Array) -> Array:
-        graph = av.filter.Graph()
-        source = graph.add_abuffer(sample_rate=SAMPLE_RATE, format="flt", layout="mono")
-        stages = graph.add(name, settings), graph.add("aformat", "flt"), graph.add("abuffersink")
-        graph.link_nodes(source, *stages).configure()
-        frame = av.AudioFrame.from_ndarray((_LEVEL * sound / sound.std()).astype(np.float32)[None], "flt", "mono")
-        frame.sample_rate = SAMPLE_RATE
-        graph.push(frame)
-        graph.push(None)
-        pieces = []
-        with suppress(EOFError):
-            while True:
-                pieces.append(graph.pull().to_ndarray()[0])
-        return np.concatenate(pieces)
-
-    return record
 
 
 def recorders(cafe: Array, rng: np.random.Generator) -> dict[str, Recorder]:

@@ -150,6 +150,15 @@ def test_identify_reads_standard_input(run, enrolled, monkeypatch):
     assert (status, json.loads(out)["speaker"]) == (0, "john")
 
 
+@pytest.mark.parametrize("command", [["identify", "-"], ["listen"]], ids=lambda each: each[0])
+def test_a_closed_standard_input_is_an_empty_one(run, enrolled, monkeypatch, command):
+    def answer(stdin):
+        monkeypatch.setattr(sys, "stdin", stdin)
+        return run(command[0], enrolled, *command[1:])
+
+    assert (closed := answer(None)) == answer(io.TextIOWrapper(io.BytesIO())) and closed[0] == 1
+
+
 def test_a_config_of_changes_alone_is_told_what_to_extend(run, tmp_path):
     (config := tmp_path / "mine.toml").write_text("stranger_rate = 0.05")
     status, _, err = run("enroll", tmp_path / "new.earmark", "john", recording("john", "other"), "--config", config)

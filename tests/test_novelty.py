@@ -1,13 +1,11 @@
 """Equipment that the network has never met makes all voices alike, and that is not taken for one voice."""
 
-from contextlib import suppress
-
-import av
 import numpy as np
 import pytest
 from conftest import NAMES, speech
 
 import earmark
+from benchmarks.ffmpeg_filters import through_ffmpeg
 from earmark import Clip, Feature, Probe, Voice
 from earmark.audio import acoustics
 from earmark.audio.places import Place
@@ -15,28 +13,12 @@ from earmark.plugins.classifiers.cosine import Cosine
 from earmark.plugins.features.voice import VoiceEmbedding
 
 RATE = 16000
+denoised = through_ffmpeg("afwtdn", "sigma=0.02:percent=100")  # by wavelets, unlike any fault of the nuisance
 
 
 def in_a_room(name, part, seed=0):
     sound = Place.room(rng := np.random.default_rng(seed))(speech(name, part))
     return acoustics.mix(sound, acoustics.pink_noise(len(sound), rng), 25)
-
-
-def denoised(sound):
-    """By FFmpeg's wavelet denoiser, which is unlike any fault that the nuisance was fitted on."""
-    graph = av.filter.Graph()
-    source = graph.add_abuffer(sample_rate=RATE, format="flt", layout="mono")
-    stages = graph.add("afwtdn", "sigma=0.02:percent=100"), graph.add("aformat", "flt"), graph.add("abuffersink")
-    graph.link_nodes(source, *stages).configure()
-    frame = av.AudioFrame.from_ndarray((0.05 * sound / sound.std()).astype(np.float32)[None], "flt", "mono")
-    frame.sample_rate = RATE
-    graph.push(frame)
-    graph.push(None)
-    pieces = []
-    with suppress(EOFError):
-        while True:
-            pieces.append(graph.pull().to_ndarray()[0])
-    return np.concatenate(pieces)
 
 
 def novelty(sound):

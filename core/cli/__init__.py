@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 import warnings
@@ -63,6 +64,8 @@ def main(arguments: list[str] | None = None) -> None:
     # Imports make many objects and no garbage. Sweeping them, then and at exit, took a fifth of a short command.
     gc.set_threshold(50_000)
     atexit.register(_skip_the_last_sweep)
+    if sys.stdin is None:  # closed, as a daemon's may be
+        sys.stdin = io.TextIOWrapper(io.BytesIO())
     set_output(errors="backslashreplace")  # a name may lie outside the console's code page
     with warnings.catch_warnings():
         warnings.simplefilter("always", EarmarkWarning)
