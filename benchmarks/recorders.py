@@ -3,10 +3,12 @@
 python benchmarks/recorders.py DATA [--calibration] [--every N]
 """
 
+import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -71,6 +73,19 @@ def recorders(cafe: Array, rng: np.random.Generator) -> dict[str, Recorder]:
     }
 
 
+def answer(gallery: Gallery, clip: Array) -> str | None:
+    return gallery.identify(clip, SAMPLE_RATE).speaker if gallery.speakers else None
+
+
+def galleries_of_one(gallery: Gallery) -> Iterator[Gallery]:
+    """Each person in turn, since a few voices draw most of the strangers."""
+    for name in gallery.speakers:
+        with Gallery.open(shutil.copy(gallery.path, gallery.path.with_name(f"only-{name}"))) as alone:
+            for other in set(gallery.speakers) - {name}:
+                alone.remove(other)
+            yield alone
+
+
 def play(home: Household, recorder: Recorder, gallery: Gallery, tally: Tally) -> None:
     def heard(speech: Array, seconds: float) -> Array:
         return recorder(home.heard(speech, home.here, seconds)).astype(np.float32)
@@ -81,14 +96,10 @@ def play(home: Household, recorder: Recorder, gallery: Gallery, tally: Tally) ->
     clips = [(person.name, heard(person.later, 2)) for person in home.people for _ in range(_CLIPS)]
     members, strangers = clips[: _MEMBERS * _CLIPS], [clip for _, clip in clips[_MEMBERS * _CLIPS :]]
 
-    def answer(clip: Array) -> str | None:
-        return gallery.identify(clip, SAMPLE_RATE).speaker if gallery.speakers else None
-
-    tally[COLUMNS[0]] += (answer(clip) == name for name, clip in members)
-    tally[COLUMNS[1]] += (answer(clip) is not None for clip in strangers)
-    for name in gallery.speakers[1:]:
-        gallery.remove(name)
-    tally[COLUMNS[2]] += (answer(clip) is not None for clip in strangers)
+    tally[COLUMNS[0]] += (answer(gallery, clip) == name for name, clip in members)
+    tally[COLUMNS[1]] += (answer(gallery, clip) is not None for clip in strangers)
+    for alone in galleries_of_one(gallery):
+        tally[COLUMNS[2]] += (answer(alone, clip) is not None for clip in strangers)
     for (_, clip), at in zip(members, np.arange(len(strangers)).reshape(_MEMBERS, -1).T.flat, strict=True):
         with suppress(AudioError):  # no speech is heard in one of them
             tally[COLUMNS[3]].append(compare(clip, strangers[at], SAMPLE_RATE).same)
@@ -97,14 +108,15 @@ def play(home: Household, recorder: Recorder, gallery: Gallery, tally: Tally) ->
 def main() -> None:
     arguments, tallies = options(__doc__).parse_args(), defaultdict[str, Tally](lambda: Tally(list))
     cafe = read(min((arguments.data / "noise" / ("train" if arguments.calibration else "test")).glob("cafe*")))
-    for home in households(arguments, 2 * _MEMBERS):
-        for title, recorder in recorders(cafe, home.rng).items():
+    for number, home in enumerate(households(arguments, 2 * _MEMBERS)):
+        for title, recorder in recorders(cafe, np.random.default_rng(number)).items():
+            same_excerpts = replace(home, rng=np.random.default_rng(number))
             with (
                 tempfile.TemporaryDirectory() as folder,
                 Gallery.create(Path(folder, "g")) as gallery,
                 collected_warnings(),
             ):
-                play(home, recorder, gallery, tallies[title])
+                play(same_excerpts, recorder, gallery, tallies[title])
     print(f"| Both sides through | {' | '.join(COLUMNS)} |\n|---{'|--:' * len(COLUMNS)}|")
     for title, tally in tallies.items():
         print(f"| {title} | {' | '.join(f'{np.mean(tally[column]):.1%}' for column in COLUMNS)} |")
