@@ -1,6 +1,6 @@
 """Voices without a gallery: whether two recordings are one person, and the embedding of one."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from numbers import Real
 from typing import Any
@@ -10,10 +10,9 @@ import numpy as np
 from earmark.arrays import Array, sigmoid, unit
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import Audio, blocks, describe
-from earmark.audio.spectrum import to_samples
 from earmark.errors import ArgumentError, AudioError
 from earmark.fitting.pairs import pair_scorer
-from earmark.gallery.voiceprints import pieces
+from earmark.gallery.voiceprints import cut_evenly, voiceprints_of
 from earmark.limits import FALSE_ACCEPT_RATE
 from earmark.plugin.registry import default_registry
 from earmark.scoring.decision import log_ratio_threshold
@@ -21,7 +20,6 @@ from earmark.scoring.voice_activity import Speech, find_speech
 from earmark.scoring.voiceprints import Voiceprint, log_ratio, pooled
 
 _PIECE_SECONDS = 8.0  # the longest clips of the calibration trials
-_OPENING_SECONDS = 6.0
 # People who share a room, a language and a sex are more alike than the ratios allow, and more speech does not average
 # that out. So the threshold is raised by these log ratios, from `recipes.caution`, for a shorter recording of so long.
 CAUTION_SECONDS = 1.0, 3.0, 15.0
@@ -49,8 +47,8 @@ class Heard:
     """One side of a comparison."""
 
     voice: Voiceprint
-    halves: list[Clip]
-    """Of its first few seconds of speech. Two sides may say the same, so each must bring different words itself."""
+    opening: Clip
+    """Its first piece of speech, whose features are already computed."""
 
 
 def compare(
@@ -67,8 +65,8 @@ def compare(
 
 def log_ratio_of(first: Heard, second: Heard) -> float:
     scorer = pair_scorer(default_registry())
-    novelty = scorer.classifier.feature.novelty(first.halves + second.halves)
-    return log_ratio(scorer, first.voice, second.voice, novelty=novelty)
+    shared = scorer.novelty([first.opening, second.opening])  # one short clip is too little to tell it by
+    return log_ratio(scorer, replace(first.voice, novelty=shared), replace(second.voice, novelty=shared))
 
 
 def threshold(false_accept_rate: float, seconds: float) -> float:
@@ -106,9 +104,8 @@ def listen_to(audio: Audio, sample_rate: float | None, unnamed: str | None = Non
     """All the speech in a recording, which is read block by block."""
     scorer = pair_scorer(default_registry())
     found = (find_speech(scorer.estimator, Clip(block)) for block in blocks(audio, sample_rate))
-    speech = (each for each in found if isinstance(each, Speech))
-    if (opening := next(speech, None)) is None:
+    pieces = (cut_evenly(speech, _PIECE_SECONDS) for speech in found if isinstance(speech, Speech))
+    if not (first := next(pieces, None)):
         raise AudioError(f"{describe(audio, unnamed)}: no speech was found; give a second or more of one voice")
-    prints = [piece for each in chain([opening], speech) for piece in pieces(scorer, [each], _PIECE_SECONDS)]
-    halves = np.array_split(opening.clip.samples[: to_samples(_OPENING_SECONDS)], 2)
-    return Heard(pooled(prints), list(map(Clip, halves)))
+    voices = [voice for cuts in chain([first], pieces) for voice in voiceprints_of(scorer, cuts)]
+    return Heard(pooled(voices), first[0].clip)

@@ -11,7 +11,9 @@ import pytest
 import soundfile
 from conftest import NAMES, speech
 
+from benchmarks.ffmpeg_filters import through_ffmpeg
 from earmark import EarmarkWarning
+from earmark.audio.places import Place
 from earmark.diarisation import DiarisationError, Turn, format_rttm, read_rttm
 from earmark.diarisation.archive import label_folder
 from earmark.diarisation.archive.entries import entries_of
@@ -220,11 +222,14 @@ def test_a_diarisers_numbers_are_enrolled_only_by_force(team, folder, run):
     assert team.speakers == ["cori", "SPEAKER_0"]
 
 
-def test_two_guests_are_not_made_one_by_a_poor_recorder():
+@pytest.mark.parametrize(
+    "recorder", [lambda sound: sound[::4].repeat(4), through_ffmpeg("afwtdn", "sigma=0.02:percent=100")]
+)
+def test_two_guests_are_not_made_one_by_a_poor_recorder(recorder):
     scorer = pair_scorer(default_registry())
 
     def label(guests, name):
-        voice = voiceprint(scorer, speech(name, "enrol")[::4].repeat(4))
+        voice = voiceprint(scorer, recorder(Place.room(np.random.default_rng(0))(speech(name, "enrol"))))
         found = guests.labels([name], {name: voice})[name]
         guests.add(Record("", "", "", {}, [], [], scorer.version, {found: voice}, guests.last))
         return found

@@ -11,6 +11,7 @@ from earmark.audio import acoustics
 from earmark.audio.places import Place
 from earmark.plugins.classifiers.cosine import Cosine
 from earmark.plugins.features.voice import VoiceEmbedding
+from earmark.plugins.networks import novelty as networks
 
 RATE = 16000
 denoised = through_ffmpeg("afwtdn", "sigma=0.02:percent=100")  # by wavelets, unlike any fault of the nuisance
@@ -22,8 +23,8 @@ def in_a_room(name, part, seed=0):
 
 
 def novelty(sound):
-    cuts = Voice(sound).cuts(seconds=min(2, len(sound) / RATE / 6), count=6)
-    return VoiceEmbedding().with_nuisance.novelty(cuts)
+    (cosine := Cosine(VoiceEmbedding(), {"cuts": 8})).load({})
+    return cosine.enroll(Voice(sound))["novelty"].item()
 
 
 @pytest.mark.parametrize("seconds", [3, 8, 24])
@@ -33,8 +34,25 @@ def test_an_enrolment_has_novelty_only_through_unknown_equipment(name, seconds):
     assert novelty(dry) == novelty(heard) == 0 < novelty(denoised(heard))
 
 
-def test_speech_that_is_given_twice_has_none():
-    assert novelty(np.tile(speech("john", "enrol")[: 6 * RATE], 2)) == 0
+@pytest.mark.parametrize("seconds", [2, 3, 6])
+@pytest.mark.parametrize("name", NAMES)
+def test_speech_that_is_given_over_and_over_has_none(name, seconds):
+    assert novelty(np.tile(in_a_room(name, "enrol")[: seconds * RATE], 12 // seconds)) == 0
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_enrolment_that_is_one_looped_recording_is_named(tmp_path, name):
+    with earmark.Gallery.create(tmp_path / "one.earmark") as gallery:
+        gallery.enroll(name, np.tile(speech(name, "enrol")[: 3 * RATE], 6), RATE, force=True)
+        assert gallery.identify(speech(name, "other"), RATE).speaker == name
+
+
+def test_novelty_is_the_mean_product_of_different_clips_unless_they_are_too_short(monkeypatch):
+    monkeypatch.setattr(networks, "_projection", lambda: {"origin": 0, "scale": 1, "axes": np.eye(4)})
+    apart = np.column_stack([[0.5, 1, 1], 2 * np.eye(3)])  # products of 0.5, 0.5 and 1
+    assert networks.novelty(apart, np.ones(3)) == pytest.approx(1.2 * (2 / 3 - 0.2))
+    assert networks.novelty(np.full((3, 4), 0.5**0.5), np.ones(3)) == pytest.approx(1.2 * (2 - 1.7))
+    assert networks.novelty(apart[:1], np.ones(1)) == 0
 
 
 def test_a_stranger_is_not_named_through_it(tmp_path):
@@ -78,13 +96,12 @@ def test_cosine_takes_a_plugins_novelty_off_even_after_a_correction():
 def test_residuals_ignore_the_principal_components_of_scikit_learn():
     from sklearn.decomposition import PCA
 
-    from earmark.plugins.networks.novelty import residuals
     from recipes.networks.residuals import minor_projection
 
     rng = np.random.default_rng(0)
     examples = rng.normal(0, 3, (4000, 4)) @ rng.standard_normal((4, 16)) + rng.normal(7, 1, (4000, 16))
     projection = minor_projection(examples, 8)
-    assert np.square(residuals(examples, projection)).sum(1).mean() == pytest.approx(1, abs=0.01)
+    assert np.square(networks.residuals(examples, projection)).sum(1).mean() == pytest.approx(1, abs=0.01)
     components = PCA().fit(examples / examples.std(0)).components_
-    moved = np.linalg.norm(residuals(examples.mean(0) + components * examples.std(0), projection), axis=1)
+    moved = np.linalg.norm(networks.residuals(examples.mean(0) + components * examples.std(0), projection), axis=1)
     assert moved[:4].max() < 0.02 < 0.3 < moved[4:].min()

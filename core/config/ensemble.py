@@ -137,8 +137,8 @@ class Ensemble:
         roles = [f"{role}.{recipe}" for role in ("background", self.calibration_role)]
         bundle = next((bundle for bundle in self.bundles if any(role in bundle for role in roles)), None)
         background = bundle.digest(roles[0]) if bundle else None
-        behind = feature, learner, self.estimator
-        entries = (self.registry.find(plugin.kind, plugin.name) for plugin in behind)
+        behind = learner.feature, learner, self.estimator  # a learner may read a richer form of the chosen feature
+        entries = (self.registry.find(plugin.kind, plugin.name) for plugin in (feature, learner, self.estimator))
         releases = [(entry.release, entry.code) for entry in entries]
         return {
             "plugin": learner,

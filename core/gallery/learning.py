@@ -1,10 +1,7 @@
 """Learning from answers that are beyond doubt."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from earmark.audio.clip import Clip
 from earmark.audio.encoded import name_of
 from earmark.audio.entrance import Audio, blocks, describe
 from earmark.errors import GalleryError
@@ -51,6 +48,5 @@ def learn(resident: Resident, audio: Audio, sample_rate: float | None, source: s
 
 def _throughout(judge: Identifier, speech: Speech, name: str) -> bool:
     """Whether every piece is this person's. A clip is named for whoever says most, and would teach a visitor too."""
-    speaker, cuts = judge.names.index(name), cut_evenly(speech, _PIECE_SECONDS)
-    pieces = (replace(speech, clip=Clip(samples), seconds=seconds) for samples, seconds in cuts)
+    speaker, pieces = judge.names.index(name), cut_evenly(speech, _PIECE_SECONDS)
     return all(judge.weigh(judge.score(piece)).log_ratios[speaker] > _LEAST_LOG_RATIO for piece in pieces)

@@ -1,11 +1,11 @@
 """The voiceprints of a recording, piece by piece."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from earmark.arrays import Array
 from earmark.audio.clip import Clip
 from earmark.audio.spectrum import to_samples
 from earmark.fitting.people import spread
@@ -14,18 +14,21 @@ from earmark.scoring.voice_activity import Speech
 from earmark.scoring.voiceprints import Voiceprint
 
 
-def cut_evenly(speech: Speech, seconds: float) -> list[tuple[Array, float]]:
-    """The fewest equal pieces of up to so many `seconds`: the samples of each, and its seconds of speech."""
+def cut_evenly(speech: Speech, seconds: float) -> list[Speech]:
+    """The fewest equal pieces of up to so many `seconds`."""
     count = math.ceil(len(speech.clip.samples) / to_samples(seconds))
-    return [(samples, speech.seconds / count) for samples in np.array_split(speech.clip.samples, count)]
+    cuts = np.array_split(speech.clip.samples, count)
+    return [replace(speech, clip=Clip(samples), seconds=speech.seconds / count) for samples in cuts]
 
 
-def pieces(scorer: PairScorer, speech: Iterable[Speech], seconds: float, most: int | None = None) -> list[Voiceprint]:
-    """The voiceprints of successive pieces of up to so many `seconds`, or of the `most` spread evenly among them."""
-    cuts = [(samples, length, block) for block in speech for samples, length in cut_evenly(block, seconds)]
-    cuts = spread(cuts, most or len(cuts))
-    described = zip(*scorer.describe([Clip(samples) for samples, _, _ in cuts]), strict=True) if cuts else ()
+def voiceprints_of(scorer: PairScorer, cuts: Sequence[Speech]) -> list[Voiceprint]:
+    described = zip(*scorer.describe([cut.clip for cut in cuts]), strict=True) if cuts else ()
     return [
-        Voiceprint(embedding, length, block.snr_db, block.bandwidth, nuisance)
-        for (embedding, nuisance), (_, length, block) in zip(described, cuts, strict=True)
+        Voiceprint(embedding, cut.seconds, cut.snr_db, cut.bandwidth, nuisance)
+        for (embedding, nuisance), cut in zip(described, cuts, strict=True)
     ]
+
+
+def pieces(scorer: PairScorer, speech: Iterable[Speech], seconds: float, most: int) -> list[Voiceprint]:
+    """The voiceprints of successive pieces of up to so many `seconds`, or of the `most` spread evenly among them."""
+    return voiceprints_of(scorer, spread([cut for block in speech for cut in cut_evenly(block, seconds)], most))

@@ -73,8 +73,8 @@ class Feature(Plugin):
         return self
 
     def novelty(self, clips: Sequence[Clip]) -> float:
-        """Optional: what two or more clips of different words owe, of the cosine between them, to sharing equipment
-        unlike any that the feature knows. Anyone else who is heard through it would gain as much."""
+        """Optional: what these clips owe, of the cosines between them, to sharing equipment unlike any that the
+        feature knows. Anyone else who is heard through it would gain as much. They may overlap, or be only one."""
         return 0.0
 
     def split(self, vectors: Array) -> tuple[Array, Array]:

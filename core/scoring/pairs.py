@@ -41,6 +41,9 @@ class PairScorer:
         embeddings, nuisance = feature.split(np.array(feature.batch(clips)))
         return unit(embeddings), nuisance
 
+    def novelty(self, clips: Sequence[Clip]) -> float:
+        return self.classifier.feature.novelty(clips)
+
     def log_ratios(
         self,
         first: Array,

@@ -31,6 +31,8 @@ class Voiceprint:
     bandwidth: float = 1.0
     nuisance: Array = field(default_factory=lambda: np.zeros(0))
     """Empty unless it is to be compared with other recordings by `log_ratio`."""
+    novelty: float = 0.0
+    """Of its equipment. Screening leaves it out, lest a person be refused for their own device."""
 
     def __add__(self, other: Voiceprint) -> Voiceprint:
         share = other.seconds / (seconds := self.seconds + other.seconds)
@@ -40,6 +42,7 @@ class Voiceprint:
             self.snr_db + share * (other.snr_db - self.snr_db),
             self.bandwidth + share * (other.bandwidth - self.bandwidth),
             self.nuisance + share * (other.nuisance - self.nuisance),
+            self.novelty + share * (other.novelty - self.novelty),
         )
 
     def to_arrays(self) -> Arrays:
@@ -55,9 +58,9 @@ class Voiceprint:
 def voiceprint(scorer: PairScorer, samples: Array) -> Voiceprint | None:
     if isinstance(speech := find_speech(scorer.estimator, Clip(samples)), Reason):
         return None
-    windows = np.array_split(speech.clip.samples, _windows_in(speech.clip.seconds))
-    embeddings, nuisance = scorer.describe([Clip(window) for window in windows])
-    return Voiceprint(embeddings.mean(0), speech.clip.seconds, speech.snr_db, speech.bandwidth, nuisance.mean(0))
+    windows = list(map(Clip, np.array_split(speech.clip.samples, _windows_in(speech.clip.seconds))))
+    (embeddings, nuisance), measures = scorer.describe(windows), (speech.clip.seconds, speech.snr_db, speech.bandwidth)
+    return Voiceprint(embeddings.mean(0), *measures, nuisance.mean(0), scorer.novelty(windows))
 
 
 def _windows_in(seconds: float) -> int:
@@ -88,10 +91,9 @@ def stacked(voices: Sequence[Voiceprint]) -> tuple[Array, Array]:
     return np.array([voice.embedding for voice in voices]), np.array([voice.seconds for voice in voices])
 
 
-def log_ratio(
-    scorer: PairScorer, first: Voiceprint, second: Voiceprint, *, one_recording: bool = False, novelty: float = 0
-) -> float:
-    """Of "one speaker" against "two", whether or not they were heard in the same place. `novelty` is the feature's."""
+def log_ratio(scorer: PairScorer, first: Voiceprint, second: Voiceprint, *, one_recording: bool = False) -> float:
+    """Of "one speaker" against "two", whether or not they were heard in the same place."""
+    owed = None if one_recording else float(first.nuisance @ second.nuisance) + min(first.novelty, second.novelty)
     ratios = scorer.log_ratios(
         first.embedding[None],
         second.embedding[None],
@@ -99,7 +101,7 @@ def log_ratio(
         np.array([second.seconds]),
         snr_db=min(first.snr_db, second.snr_db),
         bandwidth=min(first.bandwidth, second.bandwidth),
-        nuisance=None if one_recording else float(first.nuisance @ second.nuisance) + novelty,
+        nuisance=owed,
     )
     return float(ratios[0, 0])
 

@@ -13,7 +13,6 @@ from earmark.arrays import Array, Arrays, unit
 
 _CLEAN_SECONDS = 2.0
 _DEGRADED_SHARE = 0.25  # of a speaker's centre, however many cuts there are
-_NOVELTY_CUTS = 6
 _PARTY, _PLACES = 16, 8  # so many voices of a corpus visit so many places together
 # The weights, in the covariance that is whitened away, of what a place does to all its voices and of all differences.
 _PLACE_WEIGHT, _TOTAL_WEIGHT = 2.0, 0.35
@@ -77,12 +76,9 @@ class Cosine(Classifier):
         centre = (1 - _DEGRADED_SHARE - self.options.in_noise) * clean.mean(0) + _DEGRADED_SHARE * degraded.mean(0)
         if self.options.in_noise:
             centre += self.options.in_noise * self._embed(voice.cuts_in_noise())[0].mean(0)
-        model = self._model(centre, nuisance.mean(0)) | {"novelty": np.array([self._novelty(voice)], np.float32)}
+        novelty = np.array([self.feature.novelty(clean_cuts)], np.float32)
+        model = self._model(centre, nuisance.mean(0)) | {"novelty": novelty}
         return model if self.background else model | {"cuts": np.vstack([clean, degraded]).astype(np.float16)}
-
-    def _novelty(self, voice: Voice) -> float:
-        seconds = min(_CLEAN_SECONDS, voice.clip.seconds / _NOVELTY_CUTS)  # so that no two overlap
-        return self.feature.novelty(voice.cuts(seconds=seconds, count=_NOVELTY_CUTS))
 
     def adapt(self, model: Arrays, features: Sequence[Array], shares: Array) -> Arrays:
         sides = zip((model["centre"], model["nuisance"]), self._split(np.array(features)), strict=True)

@@ -70,7 +70,7 @@ class _VoiceWithNuisance(_Head):
         return super().fingerprint() + file_digest(RESIDUALS)
 
     def novelty(self, clips: Sequence[Clip]) -> float:
-        return novelty(self.statistics(clips))
+        return novelty(self.statistics(clips), np.array([clip.seconds for clip in clips]))
 
 
 class NoisyVoiceEmbedding(_Head):

@@ -25,6 +25,7 @@ from earmark.plugins.features.voice import NUISANCE_WIDTH, WIDTH
 from earmark.plugins.networks.runtime import mel_powers_of
 from recipes.data import Data
 from recipes.networks.faults import WORTHS, cuts_in, faulty_cuts
+from recipes.networks.standardising import standardised
 from recipes.networks.trainer import mixed_precision
 from recipes.networks.voice import HEADS, STATISTICS, VoiceNetwork
 
@@ -35,7 +36,6 @@ _PLACES, _PARTY = 4000, 6  # so many places are each visited by so many speakers
 _FAULT_CUTS = 24_000
 _CUT = to_samples(2)
 _PLACE_RIDGE, _FAULT_RIDGE = 0.03, 0.1
-_LEAST_SCALE = 1e-2  # of a statistic; some never vary
 
 
 class WithNuisance(nn.Module):
@@ -102,15 +102,15 @@ def _load(layer: nn.Linear, weights: Array, bias: Array) -> None:
 
 def regression(examples: Array, targets: Array) -> tuple[Array, Array]:
     """Ridge regression from (examples, numbers) to (examples, targets): its weights and bias."""
-    scale = examples.std(0) + _LEAST_SCALE
-    ridge = Ridge(_FAULT_RIDGE * len(examples)).fit(examples / scale, targets)
-    return ridge.coef_.T / scale[:, None], ridge.intercept_
+    standard, origin, scale = standardised(examples)
+    ridge = Ridge(_FAULT_RIDGE * len(examples)).fit(standard, targets)
+    weights = ridge.coef_.T / scale[:, None]
+    return weights, ridge.intercept_ - origin @ weights
 
 
 def discriminant(examples: Array, width: int) -> tuple[Array, Array]:
     """Fisher's, of (classes, examples, numbers): axes as long as they are reliable, and the bias that centres them."""
-    origin, scale = examples.mean((0, 1)), examples.std((0, 1)) + _LEAST_SCALE
-    standard, (classes, each, numbers) = (examples - origin) / scale, examples.shape
+    (standard, origin, scale), (classes, each, numbers) = standardised(examples), examples.shape
     rows, deviations = (x.reshape(-1, numbers) for x in (standard, standard - standard.mean(1, keepdims=True)))
     within = deviations.T @ deviations / (classes * (each - 1)) + _PLACE_RIDGE * np.eye(numbers)
     ratios, axes = linalg.eigh(rows.T @ rows / len(rows), within, subset_by_index=(numbers - width, numbers - 1))

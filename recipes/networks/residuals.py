@@ -10,13 +10,13 @@ from earmark.audio.spectrum import to_samples
 from earmark.plugins.features.voice import VoiceEmbedding
 from recipes.data import Data
 from recipes.networks.faults import faulty_cuts
+from recipes.networks.standardising import standardised
 
 _CUTS = 16_000
 _SECONDS = 0.5, 1, 2, 2, 2, 4  # in turn, so that no length is new
 _MINOR_SHARE = 0.75  # of the principal components
 _WIDTH = 256
 _RIDGE = 0.05
-_LEAST_SCALE = 1e-2  # of a statistic; some never vary
 
 
 def fit_residuals(speech: Sequence[Array], data: Data) -> Arrays:
@@ -28,8 +28,7 @@ def fit_residuals(speech: Sequence[Array], data: Data) -> Arrays:
 
 def minor_projection(examples: Array, width: int) -> Arrays:
     """Whitens the minor components of (examples, numbers), and keeps their dot products in `width` random axes."""
-    origin, scale = examples.mean(0), examples.std(0) + _LEAST_SCALE
-    standard, minor = (examples - origin) / scale, int(_MINOR_SHARE * examples.shape[1])
+    (standard, origin, scale), minor = standardised(examples), int(_MINOR_SHARE * examples.shape[1])
     variances, components = np.linalg.eigh(np.cov(standard.T))
     rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((minor, width))).Q
     axes = components[:, :minor] / np.sqrt(variances[:minor] + _RIDGE) @ rotation
