@@ -23,6 +23,7 @@ from earmark.plugins.features.cepstra import GFCC, MFCC, PFS, pfs_edges, with_de
 from earmark.plugins.features.filterbanks import gammatone_filterbank, mel_filterbank
 from earmark.plugins.features.kaldi import kaldi_fbank
 from earmark.plugins.features.voice import VoiceEmbedding
+from earmark.plugins.networks.runtime import mel_powers
 
 RATE = 16000
 
@@ -179,3 +180,10 @@ def test_voice_embeddings_of_one_speaker_lie_closest():
     )
     np.testing.assert_allclose(np.linalg.norm(one, axis=1), 1, rtol=1e-4)
     assert (one @ other.T).argmax(1).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("shape", [(0, 257), (47, 257), (3, 20, 257)])
+def test_the_networks_mel_powers_are_the_whole_filterbanks(shape):
+    spectrum = np.random.default_rng(0).random(shape, np.float32)
+    whole = spectrum @ mel_filterbank(bands=80, low_hz=40, high_hz=7600)
+    np.testing.assert_allclose(mel_powers(spectrum), whole, rtol=1e-5, strict=True)

@@ -16,7 +16,7 @@ class Clip:
     def __init__(self, samples: Array) -> None:
         centred, count = samples.astype(np.float64), max(1, len(samples))
         centred -= centred.sum() / count
-        self.level = math.sqrt(np.einsum("i,i", centred, centred) / count)
+        self.level = math.sqrt(np.square(centred).sum() / count)
         """The RMS that the sound came with."""
         self.samples: Array = (centred * (1 / self.level if self.level > 1e-30 else 0)).astype(np.float32)
         self.samples.flags.writeable = False

@@ -28,19 +28,22 @@ class AudioFile:
 
 
 Encoded = str | os.PathLike[str] | bytes | bytearray | memoryview | Readable | AudioFile
+_FILES = str, os.PathLike, bytes, bytearray, AudioFile
 
 
 def is_encoded(audio: object) -> TypeGuard[Encoded]:
     """Whether this is an audio file in any form, and not samples."""
     if isinstance(audio, memoryview):
         return audio.itemsize == 1
-    return isinstance(audio, str | os.PathLike | bytes | bytearray | AudioFile) or hasattr(audio, "read")
+    return isinstance(audio, _FILES) or hasattr(audio, "read")
 
 
 def name_of(audio: object) -> str | None:
     """The path of a file, if it has one."""
+    if not is_encoded(audio):
+        return None
     name = audio if isinstance(audio, str | os.PathLike) else getattr(audio, "name", None)
-    return os.fsdecode(name) if is_encoded(audio) and isinstance(name, str | os.PathLike) else None
+    return os.fsdecode(name) if isinstance(name, str | os.PathLike) else None
 
 
 @contextmanager

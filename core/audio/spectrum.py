@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from earmark.arrays import Array
 
@@ -32,12 +31,10 @@ def power_spectrum(samples: Array) -> Array:
     emphasised = np.zeros(samples.shape, samples.dtype)
     np.subtract(samples[..., 1:], PRE_EMPHASIS * samples[..., :-1], out=emphasised[..., 1:])
     *rows, step = emphasised.strides  # `sliding_window_view` takes as long as a short clip's FFT
-    frames = as_strided(
-        emphasised, (*samples.shape[:-1], frame_count(samples.shape[-1]), FRAME), (*rows, HOP * step, step)
-    )
-    parts = np.fft.rfft(frames * _WINDOW, norm="forward").view(frames.dtype)  # real and imaginary, in turn
-    np.square(parts, out=parts)
-    return parts[..., ::2] + parts[..., 1::2]
+    shape = *samples.shape[:-1], frame_count(samples.shape[-1]), FRAME
+    frames = np.ndarray(shape, samples.dtype, emphasised, strides=(*rows, HOP * step, step))
+    magnitudes = np.abs(np.fft.rfft(frames * _WINDOW, norm="forward"))
+    return np.square(magnitudes, out=magnitudes)
 
 
 def bandwidth(spectrum: Array) -> float:
@@ -45,7 +42,7 @@ def bandwidth(spectrum: Array) -> float:
 
     Their variation counts, and not their level, so that steady noise does not pass for speech up there.
     """
-    powers = _LOW_AND_HIGH @ spectrum.T
+    powers = np.matvec(spectrum, _LOW_AND_HIGH)
     powers -= powers.sum(1, keepdims=True) / len(spectrum)
     low, high = np.vecdot(powers, powers).tolist()
     return min(max((5 * math.log10(high / (low + 1e-40) + 1e-40) + 32) / 16, 0.0), 1.0)

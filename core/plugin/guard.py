@@ -1,6 +1,7 @@
 """Calls into plugins, made so that a fault names the plugin."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from traceback import walk_tb
 
@@ -46,20 +47,18 @@ def in_one_line(error: BaseException) -> str:
 def checked(plugin: object, output: object, shape: tuple[int | None, ...]) -> Array:
     """`output` as a finite array of this shape, in which None stands for any length but zero."""
     array = np.asarray(output)
-    fits = array.shape == shape or (
-        array.ndim == len(shape) and not any(map(_differs, shape, array.shape, strict=True))
-    )
-    if not fits or not array.size:
+    if not (array.size and _fits(array.shape, shape)):
         expected = str(shape).replace("None", "any")
         got = "None" if output is None else f"shape {array.shape}"
         raise PluginError(f"{plugin} returned {got} where shape {expected} was expected; {_REMEDY}")
-    if array.dtype.kind not in "fiub" or np.count_nonzero(np.isfinite(array)) < array.size:
+    if array.dtype.kind not in "fiub" or False in np.isfinite(array).tobytes():  # `all` is slow to start
         raise PluginError(f"{plugin} returned NaN, infinity or something other than real numbers; {_REMEDY}")
     return array
 
 
-def _differs(wanted: int | None, length: int) -> bool:
-    return wanted is not None and wanted != length
+@lru_cache(1024)
+def _fits(found: tuple[int, ...], wanted: tuple[int | None, ...]) -> bool:
+    return len(found) == len(wanted) and all(each in (None, length) for each, length in zip(wanted, found, strict=True))
 
 
 def checked_arrays(plugin: object, output: object) -> Arrays:

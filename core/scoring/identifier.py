@@ -118,7 +118,7 @@ class Identifier:
 
         running = weights > 0
         scores = ratios[running] + gating / max(shares.sum(), 0.1)  # so that their weighted sum ranks as `log_ratios`
-        probabilities = posteriors(log_ratios) if self.ensemble.open_set.any() else 0.5 * softmax(scores.mean(0))
+        probabilities = posteriors(log_ratios) if any(self.ensemble.open_set) else 0.5 * softmax(scores.mean(0))
         ranking = Ranking(self.names, *self._merits(scores, fused[running], eligible), heard.presence * probabilities)
         conditions = Conditions(heard.snr_db, heard.seconds, noise)
         weights = self.weighting.shown(weights, fused)
@@ -170,7 +170,7 @@ class Identifier:
         name, confidence = self.names[verdict.ranking.best], verdict.ranking.confidence
         reason = (Reason.IGNORED if name in self.ignored else None) if self.accepts(confidence) else Reason.UNKNOWN
         picks = verdict.eligible[self._of_eligible(heard.scores, verdict.eligible).argmax(1)].tolist()
-        votes = zip(members, picks, heard.amounts.tolist(), verdict.weights.round(6).tolist(), strict=True)
+        votes = zip(members, picks, heard.amounts.tolist(), verdict.weights.tolist(), strict=True)
         return Result(
             speaker=None if reason else name,
             reason=reason,
@@ -178,5 +178,5 @@ class Identifier:
             candidates=verdict.ranking.first,
             conditions=verdict.conditions,
             gate=dict(zip(map(str, self.ensemble.groups), heard.gate.tolist(), strict=False)),
-            votes={each.id: Vote(self.names[pick] if ran else None, weight) for each, pick, ran, weight in votes},
+            votes={it.id: Vote(self.names[pick] if ran else None, round(weight, 6)) for it, pick, ran, weight in votes},
         )

@@ -39,7 +39,7 @@ class JointModel:
 
 def audible(weights: Array, open_set: Array) -> Array:
     """(..., members) weights, with those that are as good as nil made so. A member that tells strangers is left."""
-    largest = (weights * open_set if open_set.any() else weights).max(-1, keepdims=True)
+    largest = (weights * open_set if any(open_set) else weights).max(-1, keepdims=True)
     return weights * (weights >= _NIL * largest)
 
 
@@ -68,6 +68,8 @@ class Weighting:
 
     def fused(self, weights: Array) -> Array:
         """(..., members) weights from the rules -> the weights of the fusion, up to their scale."""
+        if self._all_ruled:
+            return weights
         ruled = (weights @ self._ruled)[..., None]
         return weights * self._gains / np.where(self._ruled, ruled + 1e-12, 1)
 
@@ -82,7 +84,7 @@ class Weighting:
     def calibrated(self, fused: Array) -> Array:
         """The weights under which the members' ratios sum to a log-likelihood ratio."""
         weights = fused * self._open_set
-        variance = ((weights @ self._covariance) * weights).sum(-1)
+        variance = np.vecdot(weights @ self._covariance, weights)
         return weights * ((weights @ self._gaps) / (variance + 1e-30))[..., None]
 
 

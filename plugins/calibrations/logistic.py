@@ -42,10 +42,10 @@ class Logistic(Calibration):
         return {"standard": standard, "coefficients": coefficients}
 
     def log_ratios(self, scores: Array, quality: Quality, parameters: Arrays) -> Array:
-        factors = np.inner(parameters["coefficients"], np.array(_measures(quality)).T)
+        factors = (np.array(_measures(quality)).T @ parameters["coefficients"].T).T
         terms = _terms(scores, quality, parameters["standard"])
         # For one clip the factors are plain numbers, which multiply fastest.
-        rows = factors.tolist() if factors.ndim == 1 else (each.T for each in factors)
+        rows = factors.tolist() if factors.ndim == 1 else factors
         return reduce(add, map(mul, rows, terms, strict=True))
 
 

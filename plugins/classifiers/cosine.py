@@ -94,8 +94,9 @@ class Cosine(Classifier):
         placed = models if self.background else [model | _placed(model["centre"], space) for model in models]
         # A column for each speaker, so that one product gives all of their scores.
         keys = "direction", "nuisance", "cohort_score", "novelty"
-        parts = (np.array([model[key] for model in placed]) for key in keys)
-        return space | {"speakers": np.ascontiguousarray(np.column_stack(list(parts)).T)}
+        direction, nuisance, cohort_score, novelty = (np.array([model[key] for model in placed]) for key in keys)
+        offsets = _ENROLMENT_NORM * cohort_score + novelty[:, 0]
+        return space | {"speakers": np.hstack([direction, -nuisance]).T.copy(), "offsets": offsets}
 
     def _space_of(self, models: Sequence[Arrays]) -> Arrays:
         centres = np.array([model["centre"] for model in models])
@@ -105,8 +106,8 @@ class Cosine(Classifier):
     def score(self, probe: Probe, models: Arrays) -> Array:
         embedding, nuisance = self._split(probe.features)
         direction = _directions(embedding, models)
-        terms = np.concatenate([direction, -nuisance, [-_ENROLMENT_NORM, -1]], dtype=np.float32)
-        return terms @ models["speakers"] - _CLIP_NORM * _cohort_scores(direction, models)
+        scores = np.concatenate([direction, nuisance], dtype=np.float32) @ models["speakers"] - models["offsets"]
+        return scores - _CLIP_NORM * _cohort_scores(direction, models) if "cohort" in models else scores
 
     def compare(self, first: Array, second: Array) -> Array | None:
         """Without the cohort, which takes most off the voices that it knows best. A pair has no other speakers'

@@ -20,11 +20,20 @@ BANDS = 80
 FRAMES_PER_STEP = 4  # of the scene network
 CLEAN_SNR_DB = 30.0  # the scene network tells no higher ratios apart
 NETWORKS = Path(__file__).parents[1] / "trained/networks"
+_MEL_RUNS = 32, 56, 72  # the bands at which they begin
 _BATCH_FRAMES = 800  # more at once no longer fit in the processor's cache
 
 
 def mel_powers(spectrum: Array) -> Array:
-    return spectrum @ mel_filterbank(bands=BANDS, low_hz=40, high_hz=7600)
+    return np.concatenate([spectrum[..., bins] @ weights for bins, weights in _mel_blocks()], -1)
+
+
+@cache
+def _mel_blocks() -> list[tuple[slice, Array]]:
+    """The filterbank is nearly all zeros, so it is cut into runs of bands, each with only the bins that it covers."""
+    runs = np.split(mel_filterbank(bands=BANDS, low_hz=40, high_hz=7600), _MEL_RUNS, axis=1)
+    spans = (slice(covered[0], covered[-1] + 1) for covered in (run.any(1).nonzero()[0].tolist() for run in runs))
+    return [(bins, run[bins].copy()) for bins, run in zip(spans, runs, strict=True)]
 
 
 def mel_powers_of(clip: Clip) -> Array:
