@@ -16,7 +16,7 @@ from earmark.audio.clip import Clip
 from earmark.audio.encoded import AudioFile, Encoded, is_encoded, opened
 from earmark.audio.entrance import blocks, describe
 from earmark.errors import ArgumentError, AudioError, ConfigError, GalleryError, collected_warnings, warn
-from earmark.gallery.gallery import Gallery
+from earmark.gallery.gallery import Gallery, check_gallery
 from earmark.result import Reason, Result
 from earmark.scoring.observation import Observation, pool
 
@@ -35,6 +35,7 @@ def identify_files(
     `scheduler` is a Dask scheduler's address, or a `Client`. Workers open the gallery and any paths by themselves,
     so a cluster must see them at the same places.
     """
+    check_gallery(gallery)
     if is_encoded(files):
         raise AudioError(f"{describe(files)}: `files` must hold several recordings; put a single one in a list")
     here = jobs == 1 and scheduler is None

@@ -11,11 +11,12 @@ import pytest
 import soundfile
 from conftest import NAMES, speech
 
+import earmark
 from benchmarks.ffmpeg_filters import through_ffmpeg
 from earmark import EarmarkWarning
 from earmark.audio.places import Place
 from earmark.diarisation import DiarisationError, Turn, format_rttm, read_rttm
-from earmark.diarisation.archive import label_folder
+from earmark.diarisation.archive import guest_speech, label_folder
 from earmark.diarisation.archive.entries import entries_of
 from earmark.diarisation.archive.guests import Guests
 from earmark.diarisation.archive.ledger import Record, open_ledger
@@ -82,6 +83,32 @@ def test_a_guest_keeps_one_label_and_is_enrolled_by_it(team, folder, out, run):
 
     status, _, err = run("enroll", team.path, "Al", "--guest", "guest-1", "--archive", out)
     assert status == 1 and "no guest 'guest-1' speaks in it; choose from guest-2" in err
+
+
+def test_a_guest_is_not_enrolled_from_a_recording_that_has_changed(team, folder, out):
+    label_folder(team, folder, out)
+    record(folder / "friday.flac", ("john", 2), ("ljspeech", 1))
+    [monday] = guest_speech(out, "guest-1")
+    assert earmark.compare(monday, speech("john", "other"), RATE)
+    with pytest.raises(DiarisationError, match=r"friday\.flac: it has changed since it was labelled"):
+        guest_speech(out, "guest-2")
+    label_folder(team, folder, out)
+    assert earmark.compare(*guest_speech(out, "guest-2"), speech("ljspeech", "other"), RATE)
+
+
+def test_a_guest_who_was_edited_out_of_a_result_is_missed_there(team, folder, out):
+    label_folder(team, folder, out)
+    (rttm := out / "friday.rttm").write_text(rttm.read_text().replace("guest-2", "Carla"))
+    with pytest.raises(DiarisationError, match=r"friday\.rttm: 'guest-2' never speaks alone in it"):
+        guest_speech(out, "guest-2")
+
+
+@pytest.mark.parametrize(("label", "written"), [("Carla", "Carla"), ("spk_0", "guest-2"), ("A", "guest-2")])
+def test_a_stranger_keeps_a_name_but_not_a_diarisers_label(team, folder, out, label, written):
+    (rttm := folder / "friday.flac.rttm").write_text(rttm.read_text().replace("SPEAKER_0", label))
+    label_folder(team, folder, out)
+    assert speakers(out / "friday.rttm") == [written, "guest-1"]
+    assert f"[{written}]: First." in (out / "friday.en.srt").read_text()
 
 
 def test_a_run_that_was_stopped_goes_on_to_the_same_result_as_do_several_jobs(team, folder, out, tmp_path):

@@ -93,9 +93,24 @@ def test_a_webvtt_cue_is_named_by_word_where_words_have_times(named):
     assert named(named(text)) == named(text)
 
 
-def test_two_voices_in_a_cue_without_times_are_left_alone(named):
-    text = "WEBVTT\n\n00:00.000 --> 00:04.000\n<v A>Is it?</v>\n<v B>Yes.</v>\n"
+@pytest.mark.parametrize(
+    "text",
+    [
+        "WEBVTT\n\n00:00.000 --> 00:04.000\n<v A>Is it?</v>\n<v B>Yes.</v>\n",
+        "WEBVTT\n\n00:00.000 --> 00:05.000\n[Ann]: Is it?\n[Zoë Li]: Yes.\n",
+        "1\r\n00:00:00,000 --> 00:00:05,000\r\n[Ann]: Is it?\r\n[Zoë Li]: Yes.\r\n",
+        "1\n00:00:00,000 --> 00:00:05,000\nIs it?\nSPEAKER_01: Yes.\n",
+    ],
+)
+def test_two_voices_in_a_cue_without_times_are_left_alone(named, text):
     assert named(text) == text
+
+
+@pytest.mark.parametrize("speaker", ["Ann", "guest-1"])
+@pytest.mark.parametrize("caption", ["[Laughter]: ", "[inaudible]: "])
+def test_the_caption_of_a_sound_is_no_label(named, caption, speaker):
+    head = "1\n00:00:00,000 --> 00:00:01,000\n"
+    assert named(f"{head}{caption}Well\n", [Turn(0, 1, speaker)]) == f"{head}[{speaker}]: {caption}Well\n"
 
 
 @pytest.mark.parametrize("name", ["<b>Al</b>", "a --> b", "{\\an8}Al\\N", "R&D &lt;", "Al]: [x", "A\n\n9", "\\1"])
@@ -166,7 +181,8 @@ def test_a_name_in_the_transcript_yields_to_a_name_but_not_to_a_number(named, fo
         ("Peter Jones", "guest-1", "Peter Jones"),
         ("Peter Jones", "SPEAKER_01-2", "Peter Jones"),
         ("Peter Jones", "Ann", "Ann"),
-        ("SPEAKER_00", "guest-1", "guest-1"),
+        ("R2D2", "guest-1", "R2D2"),
+        *((label, "guest-1", "guest-1") for label in ("SPEAKER_00", "spk_1", "Speaker A", "Speaker?", "1", "B", "?")),
     ]:
         assert named(form % own, [Turn(0, 2, found)]) == form % written
 

@@ -16,7 +16,7 @@ from earmark.diarisation.naming import Naming, name_speakers
 from earmark.diarisation.turns import Turn
 from earmark.errors import ArgumentError, PluginError, collected_warnings
 from earmark.fitting.pairs import pair_scorer
-from earmark.gallery.gallery import Gallery
+from earmark.gallery.gallery import Gallery, check_gallery
 from earmark.plugin.diariser import Conversation, Diariser
 from earmark.plugin.guard import blame
 from earmark.plugin.registry import Registry
@@ -37,6 +37,7 @@ def label_recording(
     progress: Progress = silent,
 ) -> Naming[list[Turn]]:
     """Who speaks when, by name. `diariser` is a plugin or its name, and `speakers` their number if it is known."""
+    check_gallery(gallery)
     if speakers is not None and not (isinstance(speakers, Integral) and speakers > 0):
         raise ArgumentError(f"speakers must be how many people speak, such as 3, not {speakers!r}")
     plugin, identifier = diariser_of(diariser, gallery.registry), gallery.identifier(progress)

@@ -14,7 +14,7 @@ from earmark.diarisation.splitting import LEAST_SECONDS, TWO_VOICES, split_clust
 from earmark.diarisation.turns import Turn, rivals
 from earmark.errors import collected_warnings
 from earmark.fitting.pairs import pair_scorer
-from earmark.gallery.gallery import Gallery
+from earmark.gallery.gallery import Gallery, check_gallery
 from earmark.names import name_key
 from earmark.progress import Progress, silent
 from earmark.result import Result
@@ -53,6 +53,7 @@ def name_speakers[D](
     A cluster's speech is pooled, unless `each_turn` is to be named by itself. With `split`, a cluster whose turns are
     in several voices is first split.
     """
+    check_gallery(gallery)
     turns, identifier, scorer = turns_of(diarisation), gallery.identifier(progress), pair_scorer(gallery.registry)
     owners: Sequence[Hashable] = range(len(turns)) if each_turn else [turn.speaker for turn in turns]
 

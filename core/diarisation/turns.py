@@ -12,7 +12,9 @@ from earmark.errors import DiarisationError
 
 _LATEST_SECONDS = 2 * 3600 * limits.HOURS
 _ROUNDING_SECONDS = 0.15  # turns that merely touch can overlap by a tenth of a second once their times are rounded
-_PLACEHOLDER = re.compile(r"(guest-|speaker[ _]?)\d+(-\d+)*\??", re.IGNORECASE)
+# Each may be followed by the marks of a part that was split off, and of a name that another has won.
+_PLACEHOLDER = re.compile(r"(guest-\d+|(speaker|spkr?)([ _-]?\d+|[ _-][a-z])?)(-\d+)*\??", re.IGNORECASE)
+_BARE_PLACEHOLDER = re.compile(r"(S?\d+|[A-Z]|(?i:unknown))?(-\d+)*\??")
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,13 @@ class Span(NamedTuple):
 
 
 def is_placeholder(label: str) -> bool:
-    """Whether it only numbers a voice, as guest-1 and SPEAKER_00 do."""
+    """Whether it surely only numbers a voice, as guest-1, SPEAKER_00 and spk_1 do."""
     return _PLACEHOLDER.fullmatch(label) is not None
+
+
+def is_name(label: Hashable) -> bool:
+    """Whether it says who speaks. A bare 1 or A may be someone's id, but is far more often a diariser's."""
+    return isinstance(label, str) and not (is_placeholder(label) or _BARE_PLACEHOLDER.fullmatch(label))
 
 
 def stretches(turns: Sequence[Turn]) -> Iterator[tuple[float, float, list[int]]]:

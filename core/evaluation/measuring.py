@@ -10,7 +10,7 @@ from earmark.evaluation.plan import Noises, Plan
 from earmark.evaluation.summary import Tally
 from earmark.evaluation.systems import alternative, as_it_is
 from earmark.evaluation.trials import Trial, hear, read_labelled
-from earmark.gallery.gallery import Gallery
+from earmark.gallery.gallery import Gallery, check_gallery
 from earmark.names import bare_letters
 from earmark.progress import Progress, silent
 
@@ -35,6 +35,7 @@ def evaluate(
     `rank` is the k of the rank-k rates: 3, or less where so few are enrolled that everyone would be within it.
     `against_config` and `against_rules` make a second system, which hears the very same audio.
     """
+    check_gallery(gallery)
     if rank is not None and not (isinstance(rank, int) and rank >= 1):
         raise ArgumentError(f"rank: must be a whole number from 1 up, not {rank!r}")
     plan, speakers = Plan.parse(noises, snr_db, seconds, cuts, seed), read_labelled(gallery, clips)

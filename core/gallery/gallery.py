@@ -195,3 +195,9 @@ class Gallery:
     def export(self, folder: StrPath) -> list[str]:
         """Write everyone's audio as FLAC, a folder each, with a speakers.csv. Returns and warns of what is damaged."""
         return export(self.database, Path(folder).expanduser())
+
+
+def check_gallery(gallery: object) -> None:
+    """For the functions that take one. Its path is the usual slip."""
+    if not isinstance(gallery, Gallery):
+        raise ArgumentError(f"gallery must be a Gallery, not a {type(gallery).__name__}; pass Gallery.open(path) first")

@@ -13,7 +13,7 @@ from earmark.arrays import Array
 from earmark.audio.clip import Clip
 from earmark.errors import ArgumentError, AudioError
 from earmark.fitting.pairs import pair_scorer
-from earmark.gallery.gallery import Gallery
+from earmark.gallery.gallery import Gallery, check_gallery
 from earmark.live.changes import CHECK_EVERY, likeliest_change
 from earmark.live.detection import NoiseTracker, SpeechDetector
 from earmark.live.steps import STEP_SECONDS, Chunk, Stepper
@@ -66,6 +66,7 @@ class Listener:
     """
 
     def __init__(self, gallery: Gallery, sample_rate: float, channels: int = 1, *, pause_seconds: float = 0.5) -> None:
+        check_gallery(gallery)
         if not 0.2 <= pause_seconds <= 10:
             raise ArgumentError(f"the pause that ends an utterance must be from 0.2 to 10 s, not {pause_seconds!r}")
         self._gallery, self._format = gallery, (sample_rate, channels)

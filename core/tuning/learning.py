@@ -22,7 +22,7 @@ from earmark.fitting.fit import fit
 from earmark.fuzzy.files import RuleFile
 from earmark.fuzzy.fitting import fit_detection, starting_rules
 from earmark.fuzzy.inference import never_picked
-from earmark.gallery.gallery import Gallery
+from earmark.gallery.gallery import Gallery, check_gallery
 from earmark.gallery.storage import GalleryCache
 from earmark.progress import Progress, silent
 from earmark.scoring.identifier import Identifier
@@ -53,6 +53,7 @@ def tune(
     scores and people's models are then adapted to that too. Half of the speech is learnt from to judge the result,
     and then all of it.
     """
+    check_gallery(gallery)
     if not noises and clips is None and room is None:
         raise ConfigError(
             "there is nothing to tune to; give noise recordings, a room, or labelled clips from the place"

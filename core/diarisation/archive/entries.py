@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from earmark.audio.manifest import audio_files
 from earmark.diarisation.transcripts import SUFFIXES
@@ -26,10 +27,20 @@ class Entry:
     transcripts: list[Path] = field(default_factory=list)
 
     @cached_property
-    def state(self) -> list[tuple[str, int, int]]:
+    def state(self) -> list[tuple[Any, ...]]:
         """What changes when any of its files does. Read once, so that a change during the work is seen next time."""
         files = [file for file in (self.audio, self.rttm, *self.transcripts) if file and file.exists()]
-        return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        return [(file.name, *stamp_of(file)) for file in files]
+
+    @property
+    def stamp(self) -> list[int]:
+        """Of the recording alone."""
+        return next((stamp for name, *stamp in self.state if name == self.audio.name), [])
+
+
+def stamp_of(file: Path) -> list[int]:
+    """What changes when a file is edited or replaced."""
+    return [(status := file.stat()).st_size, status.st_mtime_ns]
 
 
 def entries_of(folder: Path) -> list[Entry]:

@@ -19,7 +19,7 @@ from earmark.diarisation.turns import Turn
 from earmark.documents import StrPath
 from earmark.errors import AudioError, DiarisationError
 from earmark.fitting.pairs import pair_scorer
-from earmark.gallery.gallery import Gallery
+from earmark.gallery.gallery import Gallery, check_gallery
 from earmark.plugin.diariser import Diariser
 from earmark.progress import Progress, silent
 
@@ -67,6 +67,7 @@ def label_folder(
 
     Unless a `diariser` is named, an RTTM file beside a recording gives its turns. `report` gets each outcome at once.
     """
+    check_gallery(gallery)
     folder, out, identifier = Path(folder).expanduser().absolute(), Path(out).expanduser(), gallery.identifier(progress)
     if not folder.is_dir():
         raise DiarisationError(f"{folder}: no such folder; check the path")

@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from earmark.arrays import Array
+from earmark.diarisation.archive.entries import stamp_of
 from earmark.diarisation.archive.ledger import FILE_NAME, Record, open_ledger
 from earmark.diarisation.enrolment import speech_by_speaker
 from earmark.diarisation.labelling import guest_labels
 from earmark.diarisation.rttm import turns_for
 from earmark.documents import StrPath
-from earmark.errors import DiarisationError, choices
+from earmark.errors import AudioError, DiarisationError, choices
 from earmark.scoring.decision import log_ratio_threshold
 from earmark.scoring.pairs import PairScorer
 from earmark.scoring.voiceprints import Voiceprint, log_ratio
@@ -61,9 +62,24 @@ def guest_speech(out: StrPath, label: str) -> list[Array]:
         guests = choices({guest for record in records for guest in record.guests})
         raise DiarisationError(f"{out}: no guest {label!r} speaks in it; choose from {guests}")
     theirs.sort(key=lambda record: -record.guests[label].seconds)
-    present = [record for record in theirs if Path(record.audio).exists()] or theirs  # if none is, the error says so
-    speech = []
-    for record in present[:_MOST_RECORDINGS]:
-        turns = turns_for(Path(record.audio), out / record.output)[1]
-        speech.append(speech_by_speaker(record.audio, turns, force=True).get(label, np.zeros(0)))
-    return [samples for samples in speech if len(samples)]
+    speech, faults = [], []
+    for record in theirs:
+        try:
+            speech.append(_speech_in(record, out, label))
+        except (AudioError, DiarisationError) as fault:
+            faults.append(fault)
+        if len(speech) == _MOST_RECORDINGS:
+            break
+    if not speech:
+        raise faults[0]
+    return speech
+
+
+def _speech_in(record: Record, out: Path, label: str) -> Array:
+    audio, rttm = Path(record.audio), out / record.output
+    if audio.exists() and stamp_of(audio) != record.stamp:  # the turns could now be someone else's
+        raise DiarisationError(f"{audio}: it has changed since it was labelled; label the archive again")
+    found = speech_by_speaker(audio, turns_for(audio, rttm)[1], force=True)
+    if not len(samples := found.get(label, np.zeros(0))):
+        raise DiarisationError(f"{rttm}: {label!r} never speaks alone in it; if you named them there, use --rttm")
+    return samples

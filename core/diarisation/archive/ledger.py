@@ -5,7 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,8 @@ class Record:
     """By their label; only `model` can compare them."""
     last_guest: int
     """The highest number given so far. None is given twice, even after its guest has been enrolled."""
+    stamp: list[int] = field(default_factory=list)
+    """Of the audio that its turns were found in."""
 
 
 class Ledger:

@@ -14,7 +14,7 @@ from earmark.diarisation.excerpts import check_fit
 from earmark.diarisation.naming import Naming
 from earmark.diarisation.rttm import format_rttm
 from earmark.diarisation.transcripts import read_transcript
-from earmark.diarisation.turns import Turn
+from earmark.diarisation.turns import Turn, is_name
 from earmark.documents import write_file
 from earmark.errors import DiarisationError, warn
 
@@ -50,8 +50,8 @@ class OutputFolder:
         if not record:
             return None
         if record.key == key and all((self.out / name).exists() for name in record.files):
-            if record.audio != str(entry.audio):  # the folder has moved
-                self.ledger.keep(entry.name, replace(record, audio=str(entry.audio)))
+            if (record.audio, record.stamp) != (str(entry.audio), entry.stamp):  # as when the folder has moved
+                self.ledger.keep(entry.name, replace(record, audio=str(entry.audio), stamp=entry.stamp))
             return Outcome(entry.audio, record.talk, record.errors, skipped=True)
         if (other := Path(record.audio)).exists() and entry.audio.exists() and not other.samefile(entry.audio):
             cause = f"{self.out} holds the results of {other} under the same name"
@@ -59,9 +59,12 @@ class OutputFolder:
         return None
 
     def put(self, entry: Entry, naming: Naming[list[Turn]]) -> Outcome:
-        strangers = dict.fromkeys(turn.speaker for turn in naming.turns if turn.confidence is None)
-        labels = self.guests.labels(list(strangers), naming.strangers)
-        turns = [replace(t, speaker=labels[t.speaker]) if t.confidence is None else t for t in naming.turns]
+        unnamed = dict.fromkeys(turn.speaker for turn in naming.turns if turn.confidence is None)
+        labels = self.guests.labels([label for label in unnamed if not is_name(label)], naming.strangers)
+        turns = [
+            replace(turn, speaker=labels.get(turn.speaker, turn.speaker)) if turn.confidence is None else turn
+            for turn in naming.turns
+        ]
 
         texts, errors = {entry.output: format_rttm(turns, entry.audio.stem)}, []
         for file in entry.transcripts:
@@ -82,8 +85,9 @@ class OutputFolder:
             errors=errors,
             talk=talk_times(turns),
             model=self.guests.model,
-            guests={labels[stranger]: voice for stranger, voice in naming.strangers.items()},
+            guests={labels[stranger]: voice for stranger, voice in naming.strangers.items() if stranger in labels},
             last_guest=self.guests.last,
+            stamp=entry.stamp,
         )
         self.ledger.keep(entry.name, record)
         self.guests.add(record)

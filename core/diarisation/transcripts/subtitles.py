@@ -15,8 +15,11 @@ _CLOCK = r"(?:\d{1,6}:)?\d{1,2}:\d{1,2}(?:[.,]\d{1,9})?"
 _TIMING = re.compile(rf"[\ufeff\s]*({_CLOCK})\s*-->\s*({_CLOCK})(?!\S)")
 _MEANT_AS_TIMING = re.compile(r"[\ufeff\s]*-?\d+:\d+[\d:.,]*\s*(-->|[-\u2013\u2014]+\s?>|\u2192)")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-# After any placement, such as {\an8}: anything in WhisperX's form, or a diariser's numbered label in another.
-_LABEL = re.compile(r"(?i)^((?:\{\\[^{}]*\})*)(\[([^\[\]\r\n]+)\]: ?|\[speaker[ _]?\d+\] ?|speaker[ _]?\d+: ?)?")
+_SOUND = r"(?:applause|cough(?:s|ing)?|cross ?talk|inaudible|laugh(?:s|ing|ter)?|music|noise|silence|unintelligible)\]"
+# After any placement, such as {\an8}: WhisperX's form unless it captions a sound, or a diariser's number in another.
+_LABEL = re.compile(
+    rf"(?i)^((?:\{{\\[^{{}}]*\}})*)(\[(?!{_SOUND})([^\[\]\r\n]+)\]: ?|\[speaker[ _]?\d+\] ?|speaker[ _]?\d+: ?)?"
+)
 _VOICE = re.compile(r"<v((?:\.[^\s.<>]+)*)(?:\s([^<>]*))?>")
 _WORD_TIME = re.compile(rf"<({_CLOCK})>")
 _TAG = re.compile(r"<[^<>]*>")
@@ -48,8 +51,9 @@ class _Subtitles(Transcript):
     def _written(self, speakers: Sequence[str | None]) -> str:
         pieces, done, remaining = [], 0, iter(speakers)
         for cue in self._cues:
-            if any(its := list(islice(remaining, len(cue.passages)))):
-                pieces += [self._text[done : cue.place.start], self._named(self._text[cue.place], its)]
+            text, its = self._text[cue.place], list(islice(remaining, len(cue.passages)))
+            if any(its) and not _is_dialogue(text):
+                pieces += [self._text[done : cue.place.start], self._named(text, its)]
                 done = cue.place.stop
         return "".join([*pieces, self._text[done:]])
 
@@ -98,6 +102,11 @@ def _voiced_by_word(text: str, names: Sequence[str | None]) -> str:
             stamp, speaking = f"{'</v>' if speaking else ''}{stamp}<v {name}>", name
         pieces += [stamp, words]
     return "".join(pieces) + ("</v>" if speaking else "")
+
+
+def _is_dialogue(text: str) -> bool:
+    """Whether a later line of a cue has a label of its own. Nothing says when that speaker takes over."""
+    return any((label := _LABEL.match(line)) and label[2] for line in _LINE.findall(text)[1:])
 
 
 def _name_in_label(text: str) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from earmark.arrays import Array
 from earmark.diarisation.annotations import Diarisation, turns_of
-from earmark.diarisation.turns import Turn, is_placeholder
+from earmark.diarisation.turns import Turn, is_name, is_placeholder
 
 _REACH_SECONDS = 1.0  # a recogniser and a diariser seldom disagree on a time by more
 _CONTEXT_WEIGHT = 1e-3
@@ -32,8 +32,7 @@ class Transcript(ABC):
 
 def _better_known(passage: Turn, found: str | None) -> str | None:
     """A name that the transcript gives is not lost to a mere number."""
-    given = passage.speaker
-    return given if isinstance(given, str) and found and is_placeholder(found) and not is_placeholder(given) else found
+    return str(passage.speaker) if found and is_placeholder(found) and is_name(passage.speaker) else found
 
 
 def speakers_during(passages: Sequence[Turn], turns: Sequence[Turn]) -> list[str | None]:
