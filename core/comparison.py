@@ -23,7 +23,7 @@ _PIECE_SECONDS = 8.0  # the longest clips of the calibration trials
 # People who share a room, a language and a sex are more alike than the ratios allow, and more speech does not average
 # that out. So the threshold is raised by these log ratios, from `recipes.caution`, for a shorter recording of so long.
 CAUTION_SECONDS = 1.0, 3.0, 15.0
-_CAUTION = 0.29, 0.93, 0.95
+_CAUTION = 0.28, 0.92, 0.95
 
 
 @dataclass(frozen=True)
