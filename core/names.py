@@ -1,10 +1,13 @@
 """Speakers' names: when two are the same, and how one is written where text could turn into code."""
 
 import unicodedata
+from collections.abc import Iterable
+from difflib import get_close_matches
 
 from earmark import limits
 from earmark.errors import GalleryError
 
+_ALIKE = 0.75  # one letter in four may be wrong
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -26,9 +29,20 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", visible).casefold()).split())
 
 
-def bare_letters(name: str) -> str:
-    """`name_key` without accents and punctuation. Names that share this may be one person's, mistyped."""
+def spelt_alike(name: str, others: Iterable[str]) -> list[str]:
+    """Those that this may be a slip for, likeliest first. Names with other digits are numbered, and not mistyped."""
+    bare = _bare(name)
+    rivals = {key: other for other in others if (key := _bare(other)) and _digits(key) == _digits(bare)}
+    return [rivals[key] for key in get_close_matches(bare, rivals, cutoff=_ALIKE)]
+
+
+def _bare(name: str) -> str:
+    """`name_key` without accents and punctuation."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name_key(name))))
+
+
+def _digits(text: str) -> str:
+    return "".join(filter(str.isdigit, text))
 
 
 def to_cell(text: str) -> str:

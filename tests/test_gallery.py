@@ -15,7 +15,13 @@ import earmark
 from earmark import ConfigError, EarmarkWarning, EnrolmentError, Gallery, GalleryError, Reason, limits
 from earmark.audio.manifest import read_manifest
 from earmark.audio.scenes import Scene
+from earmark.batch import identify_files
+from earmark.diarisation import label_recording, name_speakers
+from earmark.diarisation.archive import label_folder
+from earmark.evaluation import evaluate
 from earmark.gallery.database import Database, Kind
+from earmark.live import Listener
+from earmark.tuning import tune
 
 RATE = 16000
 pytestmark = pytest.mark.filterwarnings("error::earmark.EarmarkWarning")
@@ -230,6 +236,44 @@ def test_export_and_enrol_again_under_another_config(gallery, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["copy", "home.earmark", "out"]
     with pytest.raises(GalleryError, match="not an empty folder"):
         gallery.export(tmp_path / "out")
+
+
+def test_an_export_that_is_stopped_never_passes_for_a_backup(gallery, tmp_path, monkeypatch):
+    def flac(recording, read=gallery.database.flac):
+        if any(out.rglob("*.flac")):
+            with pytest.raises(earmark.ManifestError, match="no recordings"):  # as a killed process would leave it
+                read_manifest(out)
+            raise KeyboardInterrupt
+        return read(recording)
+
+    out = tmp_path / "out"
+    monkeypatch.setattr(gallery.database, "flac", flac)
+    with pytest.raises(KeyboardInterrupt):
+        gallery.export(out)
+    assert not any(out.iterdir())
+
+
+def test_a_second_file_is_not_taken_for_the_sample_rate(gallery):
+    with pytest.raises(earmark.ArgumentError, match="put them in a list"):
+        gallery.enroll("john", recording("john", "other"), recording("john", "probe"))
+    assert len(gallery.recordings("john")) == 1
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda path: list(identify_files(path, ["clip.wav"])),
+        lambda path: label_recording(path, "clip.wav"),
+        lambda path: name_speakers(path, "clip.wav", []),
+        lambda path: label_folder(path, "in", "out"),
+        lambda path: evaluate(path, "clips"),
+        lambda path: tune(path, ["white"]),
+        lambda path: Listener(path, RATE),
+    ],
+)
+def test_a_path_in_place_of_a_gallery_is_refused_with_the_remedy(enrolled, call):
+    with pytest.raises(earmark.ArgumentError, match=r"pass Gallery\.open\(path\)"):
+        call(enrolled)
 
 
 def test_threads_share_a_gallery(gallery):

@@ -10,6 +10,7 @@ from earmark.audio.places import Place
 from earmark.diarisation import Turn, speech_by_speaker
 from earmark.errors import collected_warnings
 from earmark.gallery import screening
+from earmark.names import spelt_alike
 
 RATE = 16000
 pytestmark = pytest.mark.filterwarnings("error::earmark.EarmarkWarning")
@@ -62,6 +63,29 @@ def test_the_same_person_elsewhere_and_in_short_phrases_is_accepted(gallery, nam
     offered = [Place.room(rng)(later), Place.telephone(rng)(later), *np.array_split(Place.room(rng)(later), 4)]
     with collected_warnings():  # it may have doubts
         assert gallery.enroll(name, offered, RATE).left_out == ()
+
+
+@pytest.mark.parametrize("slip", ["jonh", "Jöhn", "jon"])
+def test_a_correction_under_a_mistyped_name_makes_no_second_person(gallery, slip):
+    clip = Place.room(np.random.default_rng(0))(speech("john", "other"))[: 4 * RATE]
+    with pytest.raises(EnrolmentError, match="to correct 'john', spell it so"):
+        gallery.enroll(slip, clip, RATE, force=True)
+    assert gallery.speakers == list(NAMES)
+    with pytest.warns(EarmarkWarning, match="sounds like 'john'.*merge"):
+        gallery.enroll(slip, clip, RATE)
+
+
+def test_another_voice_may_have_a_similar_name(gallery):
+    gallery.remove("cori")
+    assert gallery.enroll("joan", speech("cori", "other")[: 5 * RATE], RATE, force=True).name == "joan"
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [("ana", ["Anna"]), ("ZOE", ["Zoë"]), ("Tim", []), ("speaker 2", []), ("speakr 1", ["speaker 1"]), ("?", [])],
+)
+def test_names_are_alike_by_their_letters_and_not_by_their_numbers(name, meant):
+    assert spelt_alike(name, ["Anna", "Zoë", "Tom", "speaker 1", "!"]) == meant
 
 
 def test_a_second_name_for_a_voice_is_questioned(gallery):

@@ -250,7 +250,7 @@ def test_labelled_clips_are_used_and_those_that_cannot_be_are_named(gallery, tmp
     (table := tmp_path / "clips.csv").write_text("file,speaker\n" + "".join(f"{file},{name}\n" for file, name in rows))
     with pytest.warns(earmark.EarmarkWarning) as caught:
         tuned = tuning.tune(gallery, clips=table, cases=30)
-    for warning, cause in zip(caught, ("also enrolled", "gone.wav"), strict=True):
+    for warning, cause in zip(caught, ("also enrolled", "gone.wav", "sounds like 'john'"), strict=True):
         assert cause in str(warning.message)
     assert [(outcome.noise, outcome.after > 0.8) for outcome in tuned.outcomes] == [("place", True)]
 
@@ -322,3 +322,15 @@ def test_the_worked_deployment_fits_its_config(run):
     example = Path(__file__).parent.parent / "examples/deployment"
     status, _, err = run("rules", "check", example / "rules", "--config", example / "workshop.toml")
     assert (status, err) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("label", "doubt"),
+    [("Jóhn", "skipped 'Jóhn'.*if that is 'john'"), ("Dad", "'Dad' is not enrolled but sounds like 'john'")],
+)
+def test_a_member_under_another_name_is_not_silently_taken_for_a_stranger(gallery, tmp_path, label, doubt):
+    for name in NAMES:
+        (folder := tmp_path / "clips" / {"john": label}.get(name, name)).mkdir(parents=True)
+        shutil.copy(recording(name, "other"), folder)
+    with pytest.warns(earmark.EarmarkWarning, match=doubt):
+        tuning.tune(gallery, clips=tmp_path / "clips", cases=60)

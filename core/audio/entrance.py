@@ -18,7 +18,7 @@ from earmark.audio.decoding import decode
 from earmark.audio.downmix import Downmix, pauses
 from earmark.audio.encoded import UNNAMED, AudioFile, Encoded, is_encoded, name_of, opened
 from earmark.audio.spectrum import SAMPLE_RATE, to_samples
-from earmark.errors import AudioError
+from earmark.errors import ArgumentError, AudioError
 
 Audio = Encoded | ArrayLike
 """An audio file as a local path, its bytes or a binary file object; or samples, as an array, list or tensor of the
@@ -67,6 +67,8 @@ def blocks(
     """
     source = describe(audio)
     if is_encoded(audio):
+        if is_encoded(sample_rate):  # it would be ignored, as a file's rate is its own
+            raise ArgumentError(f"{source}: sample_rate must be a number; to enrol several files, put them in a list")
         with opened(audio, source) as file:
             yield from _in_blocks(_decoded(file, channel), seconds, source)
     else:

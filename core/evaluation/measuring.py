@@ -11,7 +11,7 @@ from earmark.evaluation.summary import Tally
 from earmark.evaluation.systems import alternative, as_it_is
 from earmark.evaluation.trials import Trial, hear, read_labelled
 from earmark.gallery.gallery import Gallery, check_gallery
-from earmark.names import bare_letters
+from earmark.names import spelt_alike
 from earmark.progress import Progress, silent
 
 
@@ -96,10 +96,9 @@ def _enrolled_clips(gallery: Gallery, trials: Sequence[Trial]) -> Iterator[str]:
 
 
 def _misspelt(strangers: Iterable[str], names: Sequence[str]) -> Iterator[str]:
-    alike = {letters: name for name in reversed(names) if (letters := bare_letters(name))}
     for stranger in sorted(strangers):
-        if name := alike.get(bare_letters(stranger)):
-            yield f"{stranger!r} is not enrolled, so counts as a stranger; if that is {name!r}, spell it so"
+        if alike := spelt_alike(stranger, names):
+            yield f"{stranger!r} is not enrolled, so counts as a stranger; if that is {alike[0]!r}, spell it so"
 
 
 def _too_short(heard: Sequence[Sequence[Trial]], plan: Plan) -> Iterator[str]:

@@ -73,6 +73,9 @@ def enroll(
     total = added + sum(vouched.values())
     if total < MINIMUM_SECONDS or not (takes or ((repeated or gender) and not refused)):
         raise EnrolmentError(_shortfall(name, added, notes, new=not row, given=bool(recordings), refused=bool(refused)))
+    if force and added <= CORRECTION_SECONDS and (meant := vetting.meant(takes)):  # two names would share their clips
+        remedy = f"to correct {meant!r}, spell it so; for someone new, give 15 to 30 s of their speech"
+        raise EnrolmentError(f"{name}: nobody has that name yet, and it sounds like {meant!r}; {remedy}")
     notes[: len(refused)] = [f"{note}; {_FORCE}" for note in notes[: len(refused)]]
     notes += [f"{take.label}: {_CLIPPED}" for take in takes if take.is_clipped]
     overrules = (Kind.LEARNT, Kind.CORRECTION) if force else (Kind.LEARNT,)

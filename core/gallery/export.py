@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -17,6 +18,7 @@ from earmark.gallery.file import DamageError
 from earmark.names import name_key, to_cell
 
 _UNLISTED = "unnamed"
+_DRAFT = ".unfinished"  # hidden from `enroll --from`, so that part of an export cannot pass for a backup
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[._=+@-]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.IGNORECASE)
 
 
@@ -54,14 +56,19 @@ def _reported(path: Path, losses: list[str]) -> list[str]:
 def _writing(path: Path, folder: Path) -> Iterator[_Writer]:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise GalleryError(f"{folder}: it is not an empty folder, and nothing is overwritten; choose a new one")
-    writer = _Writer(path, folder)
+    writer = _Writer(path, draft := folder / _DRAFT)
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
+        draft.mkdir(0o700)
         yield writer
         with (folder / "speakers.csv").open("w", encoding="utf-8-sig", newline="") as file:
             csv.writer(file).writerows([["speaker", "gender", "folder", "ignored"], *writer.table])
+        for written in list(draft.iterdir()):
+            written.move_into(folder)
     except OSError as error:
         raise GalleryError(f"{folder}: {error.strerror}; export to another place") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def write_recording(path: Path, flac: bytes) -> None:

@@ -13,6 +13,7 @@ from earmark.gallery.database import Kind, SpeakerRow
 from earmark.gallery.resident import Resident
 from earmark.gallery.takes import Take
 from earmark.gallery.voiceprints import pieces
+from earmark.names import spelt_alike
 from earmark.scoring.voice_activity import Speech, sure_speech
 from earmark.scoring.voiceprints import Voiceprint, log_ratio, pooled
 
@@ -90,6 +91,15 @@ class Vetting:
     def _twin(self, voice: Voiceprint) -> str | None:
         return screening.twin(self._scorer, voice, self._others)
 
+    def meant(self, takes: Sequence[Take]) -> str | None:
+        """The enrolled person whom a new name is probably a slip for. A few seconds are too little to tell by voice
+        alone, but with the spelling the ratio need only favour them."""
+        if self._row is None and (voice := self.voiceprint(takes)):
+            for other in spelt_alike(self._name, self._others):
+                if log_ratio(self._scorer, voice, Voiceprint.from_arrays(self._others[other])) > 0:
+                    return other
+        return None
+
     def copies(self, takes: Sequence[Take], overruled: Collection[Kind]) -> list[str]:
         """A note on each that someone else holds. Those of the `overruled` kinds are about to be taken from them."""
         notes = []
@@ -112,7 +122,7 @@ class Vetting:
                     f"{take.label} is not much like {self._name}'s other speech; if it is someone else, remove it"
                 )
         unheard = self._row is None and not any(self._database.copies(take.digest) for take in takes)
-        if unheard and (voice := self.voiceprint(takes)) and (twin := self._twin(voice)):
+        if unheard and (voice := self.voiceprint(takes)) and (twin := self._twin(voice) or self.meant(takes)):
             doubts.append(
                 f"{self._name} sounds like {twin!r}, who is already enrolled; if they are one person, merge them"
             )

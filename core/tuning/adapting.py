@@ -16,6 +16,7 @@ from earmark.tuning.hearing import STRETCH_SECONDS, Heard, vector_members
 
 _MOST_REFERENCES = 20  # people whose enrolment is heard again, to see how the site differs
 _FALSE_REFUSALS = 0.005  # of a person's own clips, as mislabelled
+_FALSE_MEMBERS = 0.02  # of strangers, as enrolled people under another name
 # A mean log-likelihood ratio. In a new room, about 1 in 30 calibration speakers miss it and 1 in 20 strangers pass.
 _BELIEVED = -0.5
 # In log odds. A site's few voices may all be unalike by chance, so they can lower the bar only a little.
@@ -58,6 +59,17 @@ def doubted_labels(identifier: Identifier, heard: Sequence[Heard]) -> dict[str, 
         elif ratios[speaker] <= _BELIEVED:
             doubts[identifier.names[speaker]] = "do not sound like their enrolment"
     return doubts
+
+
+def members_as_strangers(identifier: Identifier, heard: Sequence[Heard]) -> dict[str, str]:
+    """For each stranger whose clips, taken together, sound like an enrolled person's: that person."""
+    found = {}
+    for name in sorted({each.name for each in heard if each.speaker is None}):
+        ratios = _mean_ratios(identifier, [each for each in heard if each.name == name])
+        likeliest = identifier.names[int(ratios.argmax())]
+        if ratios.max() > log_ratio_threshold(_FALSE_MEMBERS, len(ratios)) and likeliest not in identifier.ignored:
+            found[name] = likeliest
+    return found
 
 
 def encrypted_voices(identifier: Identifier, people: Sequence[Person], heard: Sequence[Heard]) -> dict[str, bytes]:

@@ -26,7 +26,14 @@ from earmark.gallery.gallery import Gallery, check_gallery
 from earmark.gallery.storage import GalleryCache
 from earmark.progress import Progress, silent
 from earmark.scoring.identifier import Identifier
-from earmark.tuning.adapting import channel_offsets, doubted_labels, encrypted_voices, enrolled_vectors, score_offset
+from earmark.tuning.adapting import (
+    channel_offsets,
+    doubted_labels,
+    encrypted_voices,
+    enrolled_vectors,
+    members_as_strangers,
+    score_offset,
+)
 from earmark.tuning.cases import Cases
 from earmark.tuning.findings import Answers, Outcome, Tuning
 from earmark.tuning.hearing import Heard, hear
@@ -78,6 +85,9 @@ def tune(
         for half in halves([Labelled(name, place(samples)) for name, samples in speech])
     )
     both = {noise: first[noise] + second[noise] for noise in first}
+    for name, member in members_as_strangers(current, list(chain(*both.values()))).items():
+        cause = f"{name!r} is not enrolled but sounds like {member!r}, whom the new rules may therefore turn away"
+        warn(f"{clips}: {cause}; if they are one person, use the enrolled name and tune again")
     doubted = doubted_labels(current, list(chain(*both.values()))) if clips is not None else {}
     for name, reason in doubted.items():
         remedy = "check their labels, and if they are right, give some of them to `earmark enroll --force`"

@@ -1,11 +1,12 @@
 """The labelled speech that a site is tuned on: its own clips, or else speech held out from the enrolment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from earmark.arrays import Array
+from earmark.audio.manifest import Speaker
 from earmark.audio.spectrum import to_samples
 from earmark.config.ensemble import Ensemble
 from earmark.documents import StrPath
@@ -14,6 +15,7 @@ from earmark.evaluation.trials import open_clip, read_labelled
 from earmark.fitting.people import Person, spread
 from earmark.fitting.simulation import split
 from earmark.gallery.gallery import Gallery
+from earmark.names import spelt_alike
 from earmark.progress import Progress
 from earmark.scoring.voice_activity import SHORTEST_SECONDS
 
@@ -38,9 +40,8 @@ def held_out(ensemble: Ensemble, people: Sequence[Person]) -> tuple[list[Person]
 
 
 def read_clips(gallery: Gallery, clips: StrPath, progress: Progress) -> list[Labelled]:
-    files = spread(
-        [(speaker.name, file) for speaker in read_labelled(gallery, clips) for file in speaker.files], _MOST_CLIPS
-    )
+    speakers = _clearly_labelled(gallery, clips)
+    files = spread([(speaker.name, file) for speaker in speakers for file in speaker.files], _MOST_CLIPS)
     speech, enrolled = [], gallery.database.digests()
     for name, file in progress(files, "Reading clips"):
         try:
@@ -55,6 +56,17 @@ def read_clips(gallery: Gallery, clips: StrPath, progress: Progress) -> list[Lab
     if len(dict(speech).keys() & set(gallery.speakers)) < 2:
         raise ManifestError(f"{clips}: give new clips of at least two enrolled people, under their enrolled names")
     return speech
+
+
+def _clearly_labelled(gallery: Gallery, clips: StrPath) -> Iterator[Speaker]:
+    """An enrolled person who is taken for a stranger would teach the rules to turn them away."""
+    speakers, enrolled = read_labelled(gallery, clips), {*gallery.speakers, *gallery.ignored}
+    absent = sorted(enrolled - {speaker.name for speaker in speakers})
+    for speaker in speakers:
+        if speaker.name not in enrolled and (alike := spelt_alike(speaker.name, absent)):
+            warn(f"{clips}: skipped {speaker.name!r}, who is not enrolled; if that is {alike[0]!r}, spell it so")
+        else:
+            yield speaker
 
 
 def halves(speech: Sequence[Labelled]) -> tuple[list[Labelled], list[Labelled]]:
