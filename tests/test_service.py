@@ -18,6 +18,7 @@ from pydantic import TypeAdapter
 from serving import ANY_PORT, BEARER, TOKEN, UPGRADE, Client, pcm, serve_command, serving, wav
 
 import earmark
+from earmark.errors import collected_warnings
 from earmark.live import Listener
 from earmark.plugin.registry import Registry
 from earmark.service import schemas
@@ -233,6 +234,36 @@ def test_undoing_a_correction_erases_only_what_it_added(client, gallery):
         speaker = ask(client, "john", part) + "/speaker"
         assert client("PUT", speaker, {"name": name}).status == client("DELETE", speaker).status == 200
         assert (gallery.speakers, len(gallery.recordings("john"))) == (list(NAMES), 1)
+
+
+@pytest.mark.parametrize("name", ["john", "anna"])
+def test_undo_erases_nothing_that_took_the_id_after_a_backup_was_put_back(client, gallery, tmp_path, name):
+    backup, speaker = gallery.path.copy(tmp_path / "backup"), ask(client, "john", "other") + "/speaker"
+    client("PUT", speaker, {"name": name})
+    backup.replace(gallery.path)
+    with collected_warnings():
+        [kept] = gallery.enroll(name, speech("john", "enrol")[:100_000], 16000, force=True).recordings
+    assert client.get("/answers")[0]["corrected_to"] is None
+    assert client("DELETE", speaker).status == 200
+    assert gallery.recordings(name)[-1].id == kept
+
+
+def test_an_answer_claims_no_correction_that_was_erased(client, gallery):
+    client("PUT", ask(client, "john") + "/speaker", {"name": "john"})
+    gallery.remove("john", gallery.recordings("john")[-1].id)
+    assert client.get("/answers")[0]["corrected_to"] is None
+
+
+def test_a_correction_under_a_second_name_is_questioned(client):
+    [doubt] = client("PUT", ask(client, "john", "other") + "/speaker", {"name": "Dad"}).body["warnings"]
+    assert "Dad sounds like 'john'" in doubt
+
+
+def test_an_answer_goes_with_a_person_whose_name_passes_to_another(client, gallery):
+    path = ask(client, "john")
+    for old, new in ("john", "x"), ("cori", "john"), ("x", "cori"):
+        gallery.rename(old, new)
+    assert client("GET", f"{path}/audio").status == 404
 
 
 def test_a_correction_that_cannot_be_taken_back_is_not_doubled(client, gallery):

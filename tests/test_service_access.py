@@ -209,7 +209,13 @@ def test_silent_clients_do_not_keep_their_place(client, monkeypatch):
 
 @pytest.mark.parametrize(
     ("path", "cause"),
-    [("/listen?sample_rate=16", "sample rate"), ("/listen?pause=0", "pause"), ("/meter?channels=0", "channels")],
+    [
+        ("/listen?sample_rate=16", "sample rate"),
+        ("/listen?pause=0", "pause"),
+        ("/meter?channels=0", "channels"),
+        ("/listen?top=0", "top"),
+        ("/meter?sample_rate=16k", "sample_rate"),
+    ],
 )
 def test_a_stream_with_impossible_settings_is_told_so(client, path, cause):
     with client.socket(path) as stream:
@@ -218,7 +224,6 @@ def test_a_stream_with_impossible_settings_is_told_so(client, path, cause):
 
 
 def test_a_stream_takes_only_pcm_in_bounded_messages(client):
-    assert handshake_status(client, "/listen?sample_rate=fast") == 422
     with client.socket("/listen") as stream:
         stream.send("hello")
         assert "16-bit PCM" in last_words(stream)[0]

@@ -254,10 +254,13 @@ def test_a_missing_server_is_named(gallery):
                 assert f"{Address.of(closed)} cannot be reached" in Error.from_event(reply).text
 
 
-def test_a_server_that_hangs_up_without_a_transcript_is_logged(gallery, upstream, caplog):
-    upstream.replies = []
+@pytest.mark.parametrize(("after", "sent"), [("audio-stop", None), ("audio-chunk", None), ("audio-chunk", 3)])
+def test_a_server_that_hangs_up_without_a_transcript_is_reported(gallery, upstream, caplog, after, sent):
+    upstream.replies, upstream.after = [], after
     with relaying(gallery, upstream) as server:
-        assert exchange(server, command()) == [None]
+        [reply] = exchange(server, command()[:sent])
+    assert "hung up without a transcript" in Error.from_event(reply).text
+    assert [record.levelname for record in caplog.records] == ["WARNING"]
     assert "hung up without a transcript" in caplog.text
 
 

@@ -3,7 +3,7 @@
 import secrets
 import threading
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 from earmark import limits
 from earmark.arrays import Array
 from earmark.audio.spectrum import to_samples
+from earmark.gallery.database import Recording
 from earmark.gallery.takes import to_pcm
 from earmark.result import Result
 from earmark.scoring.explanation import Explainer
@@ -27,10 +28,15 @@ class Source(StrEnum):
     WYOMING = "wyoming"
 
 
+People = Mapping[str, int]
+"""Each speaker's id, by name. A name that is given up may pass to someone else."""
+
+
 class Correction(NamedTuple):
     name: str
-    recordings: Collection[int]
-    """Those that it added to the gallery."""
+    speaker_id: int | None
+    recordings: Collection[Recording]
+    """Those that it added to the gallery. An id would not do, since a backup that is put back gives it out again."""
 
 
 @dataclass(eq=False)
@@ -40,16 +46,15 @@ class Answer:
     pcm: Array
     explainer: Explainer | None
     """Of the rules and threshold that gave it; None if nobody was enrolled."""
+    mentioned: Collection[tuple[str, int | None]]
+    """The name and id of everyone in the result."""
     correction: Correction | None = None
     id: str = field(default_factory=lambda: secrets.token_hex(8))  # no count, which would start again with the service
     time: datetime = field(default_factory=lambda: datetime.now(UTC))
 
-    @property
-    def names(self) -> set[str]:
-        """Everyone whom it mentions."""
-        votes = [vote.best for vote in self.result.votes.values()]
-        mentioned = [*(name for name, _ in self.result.candidates), *votes, self.correction and self.correction.name]
-        return {name for name in mentioned if name}
+    def mentions_only(self, people: People) -> bool:
+        corrected = [(correction.name, correction.speaker_id)] if (correction := self.correction) else []
+        return all(person in people.items() for person in [*self.mentioned, *corrected])
 
     def to_dict(self, *, explain: bool = False) -> dict[str, Any]:
         explainer = self.explainer if explain else None
@@ -68,11 +73,15 @@ class Answers:
     def __init__(self, most: int) -> None:
         self._kept, self._lock = deque[Answer](maxlen=most), threading.Lock()
 
-    def add(self, result: Result, source: Source, samples: Array, explainer: Explainer | None) -> Answer | None:
+    def add(
+        self, result: Result, source: Source, samples: Array, explainer: Explainer | None, people: People
+    ) -> Answer | None:
         if not self._kept.maxlen:
             return None
         brief = replace(result, candidates=result.first(_CANDIDATES))
-        answer = Answer(brief, source, to_pcm(samples[: to_samples(limits.ANSWER_SECONDS)]), explainer)
+        names = [*(name for name, _ in brief.candidates), *(vote.best for vote in brief.votes.values())]
+        mentioned = {(name, people.get(name)) for name in names if name}
+        answer = Answer(brief, source, to_pcm(samples[: to_samples(limits.ANSWER_SECONDS)]), explainer, mentioned)
         with self._lock:
             self._kept.appendleft(answer)
         return answer

@@ -59,7 +59,7 @@ def create_app(service: Service, access: Access) -> ASGIApp:
             EarmarkError: _failed,
             ClientDisconnect: _abandoned,
             RequestValidationError: _invalid,
-            WebSocketRequestValidationError: _invalid,
+            WebSocketRequestValidationError: _invalid_stream,
             Exception: _crashed,
         },
     )
@@ -128,6 +128,10 @@ async def _crashed(*_: Any) -> Response:
 
 async def _invalid(_: HTTPConnection, error: RequestValidationError) -> Response:
     return _error(422, "; ".join(map(_in_words, error.errors())))
+
+
+async def _invalid_stream(socket: Any, error: WebSocketRequestValidationError) -> Any:
+    await streams.refuse(socket, "; ".join(map(_in_words, error.errors())))
 
 
 def _in_words(fault: Mapping[str, Any]) -> str:

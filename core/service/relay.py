@@ -75,25 +75,27 @@ class Relay:
         return None
 
     async def _relay(self, from_client: asyncio.StreamReader, client: asyncio.StreamWriter) -> str | None:
-        """Until the server hangs up, or gives the reason why it cannot be reached."""
+        """Until the server hangs up, which gives a fault if it cannot be reached or leaves a command unanswered."""
         address = self._options.speech_to_text
         try:
             from_server, server = await asyncio.wait_for(asyncio.open_connection(*address), _CONNECT_SECONDS)
         except OSError as error:
             return f"the speech-to-text server at {address} cannot be reached ({error!r}); check that it runs"
         command = _Command(self._service)
-        with closing(server), suppress(EOFError):
+        with closing(server):
             async with asyncio.timeout(_SILENT_SECONDS) as silence:
                 asking = asyncio.create_task(self._pass_audio(from_client, server, command, silence))
                 try:
-                    while event := await async_read_event(from_server):
+                    while event := await _next_event(from_server):
                         if Transcript.is_type(event.type):
                             event = await self._named(event, command)
                         await async_write_event(event, client)
                 finally:
                     asking.cancel()
-        if command.awaits_transcript:
-            _log.warning("Wyoming: the speech-to-text server at %s hung up without a transcript; see its log", address)
+                    await asyncio.wait([asking])  # only one task at a time may read from the client
+        abandoned = from_client.at_eof() or from_client.exception()
+        if command.awaits_transcript or (command.is_under_way and not abandoned):
+            return f"the speech-to-text server at {address} hung up without a transcript; see its log"
         return None
 
     async def _pass_audio(
@@ -137,7 +139,7 @@ class _Command:
 
     def _reset(self) -> None:
         self._chunks: list[Event] = []
-        self._size = 0
+        self._size, self.is_under_way = 0, False
         self._naming: asyncio.Future[dict[str, Any]] | None = None
 
     @property
@@ -147,6 +149,7 @@ class _Command:
     def hear(self, event: Event) -> None:
         if AudioStart.is_type(event.type):
             self._reset()
+            self.is_under_way = True
         elif AudioChunk.is_type(event.type) and event.payload and self._size < limits.COMMAND_BYTES:
             self._chunks.append(event)
             self._size += len(event.payload)
@@ -173,6 +176,13 @@ def _speaker(service: Service, events: list[Event]) -> dict[str, Any]:
         answer = service.remember(result, Source.WYOMING, samples)
     verdict = result.to_dict(0)
     return {key: verdict[key] for key in ("speaker", "reason", "confidence")} | {"answer": answer and answer.id}
+
+
+async def _next_event(server: asyncio.StreamReader) -> Event | None:
+    """None once it has hung up, in whichever way."""
+    with suppress(EOFError, ConnectionError):
+        return await async_read_event(server)
+    return None
 
 
 async def _report(fault: str, client: asyncio.StreamWriter) -> None:

@@ -142,10 +142,16 @@ def play_answer(service: TheService, answer: str) -> Response:
     return Flac(to_flac(service.answers().get(answer).pcm))
 
 
-@router.put("/answers/{answer}/speaker", response_model=schemas.Answer)
+@router.put("/answers/{answer}/speaker", response_model=schemas.Correction)
 async def correct_answer(service: TheService, answer: str, name: NameInBody) -> Response:
     """Say who it was. The audio is enrolled under that name, in place of any earlier correction."""
-    return JSONResponse((await service.changing(service.correct, answer, name)).to_dict())
+    return await service.changing(_correct, service, answer, name)
+
+
+def _correct(service: Service, answer: str, name: str) -> Response:
+    with collected_warnings() as doubts:
+        corrected = service.correct(answer, name)
+    return JSONResponse(corrected.to_dict() | {"warnings": list(map(service.message, doubts))})
 
 
 @router.delete("/answers/{answer}/speaker", response_model=schemas.Answer)

@@ -65,6 +65,11 @@ class Answer(_Result):
     """The confidence that a name needed."""
 
 
+class Correction(Answer):
+    warnings: list[str]
+    """Such as that a new name has the voice of someone who is enrolled."""
+
+
 class Speaker(_Reply):
     name: str
     gender: str | None

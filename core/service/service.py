@@ -8,11 +8,11 @@ from earmark import limits
 from earmark.arrays import Array
 from earmark.audio.encoded import AudioFile
 from earmark.audio.flac import to_flac
-from earmark.errors import FORCE_OPTION, EarmarkError, GalleryError, NotEnrolledError, collected_warnings
+from earmark.errors import FORCE_OPTION, EarmarkError, GalleryError, NotEnrolledError
 from earmark.gallery.gallery import Gallery
 from earmark.result import Reason, Result
 from earmark.scoring.explanation import Explainer
-from earmark.service.answers import Answer, Answers, Correction, Source
+from earmark.service.answers import Answer, Answers, Correction, People, Source
 from earmark.service.capacity import Lane, Quota
 
 
@@ -24,6 +24,7 @@ class Service:
         self.uploads, self.streams = Quota(limits.UPLOADS, "uploads"), Quota(limits.STREAMS, "streams")
         self.answering, self.listening, self.changing = Lane(2), Lane(2), Lane(1)
         self._explainer = lru_cache(maxsize=1)(Explainer)
+        self._known: tuple[int | None, People] = None, {}  # as of a revision
 
     def close(self) -> None:
         for lane in (self.answering, self.listening, self.changing):
@@ -37,13 +38,25 @@ class Service:
         """Keep an answer, unless there was no speech to correct."""
         if result.reason in (Reason.NO_SPEECH, Reason.TOO_SHORT):
             return None
-        return self._answers.add(result, source, samples, self.explainer() if result.first(1) else None)
+        explainer = self.explainer() if result.first(1) else None
+        return self._answers.add(result, source, samples, explainer, self._people())
+
+    def _people(self) -> People:
+        if (revision := self.gallery.database.revision()) != (known := self._known)[0]:
+            known = self._known = revision, {row.name: row.id for row in self.gallery.database.speakers()}
+        return known[1]
 
     def answers(self) -> Answers:
-        """None of them mentions a person who has been removed or renamed, here or by another program."""
-        kept, enrolled = self._answers.latest(), {*self.gallery.speakers, *self.gallery.ignored}
-        self._answers.forget([answer for answer in kept if answer.names - enrolled])
+        """None of them mentions a person or claims a correction that has since gone, here or by another program."""
+        kept, people = self._answers.latest(), self._people()
+        self._answers.forget([answer for answer in kept if not answer.mentions_only(people)])
+        for answer in kept:
+            if (correction := answer.correction) and not self._stands(correction) and answer.correction is correction:
+                answer.correction = None
         return self._answers
+
+    def _stands(self, correction: Correction) -> bool:
+        return all(each in self.gallery.database.copies(each.digest) for each in correction.recordings)
 
     def remove(self, name: str, recording: int | None = None) -> None:
         self.gallery.remove(name, recording=recording)
@@ -55,11 +68,11 @@ class Service:
         earlier, correction = answer.correction, None
         if name is not None:  # first, so that a refusal leaves the earlier correction standing
             audio = AudioFile(io.BytesIO(to_flac(answer.pcm)), "a corrected answer")
-            with collected_warnings():  # the caller vouches for it
-                enrolment = self.gallery.enroll(name, audio, force=True)
+            enrolment = self.gallery.enroll(name, audio, force=True)
             if earlier and earlier.name == enrolment.name and not enrolment.recordings:
                 return answer
-            correction = Correction(enrolment.name, enrolment.recordings)
+            added = [each for each in self.gallery.recordings(enrolment.name) if each.id in enrolment.recordings]
+            correction = Correction(enrolment.name, self._people().get(enrolment.name), added)
         try:
             self._take_back(earlier)
         except GalleryError:  # one clip must not stay under two names
@@ -69,12 +82,10 @@ class Service:
         return answer
 
     def _take_back(self, correction: Correction | None) -> None:
-        if correction is None:
-            return
-        with suppress(NotEnrolledError):  # it was removed by hand
-            for recording in correction.recordings:
-                is_all = [each.id for each in self.gallery.recordings(correction.name)] == [recording]
-                self.gallery.remove(correction.name, None if is_all else recording)
+        if correction and self._stands(correction):
+            with suppress(NotEnrolledError):  # it was removed meanwhile
+                for recording in correction.recordings:
+                    self.gallery.remove(correction.name, recording.id)
 
     def message(self, fault: EarmarkError | str) -> str:
         """An error or a warning as a client may see it: in its terms, and without where the gallery lies."""

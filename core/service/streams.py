@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from earmark import limits
 from earmark.arrays import Array
 from earmark.audio.spectrum import SAMPLE_RATE
-from earmark.errors import ArgumentError, AudioError, EarmarkError
+from earmark.errors import AudioError, EarmarkError
 from earmark.live.listener import Event, Listener
 from earmark.live.sources import is_file
 from earmark.live.steps import Stepper
@@ -98,22 +98,36 @@ class _Readings:
 
 
 async def _converse(socket: WebSocket, service: Service, start: Callable[[], Stream]) -> None:
-    """A refusal comes as a message, since a browser is not told why a handshake failed."""
-    await socket.accept(_PROTOCOL if _PROTOCOL in socket.scope["subprotocols"] else None)
+    if refusal := unknown_options(socket):  # a misspelt rate would have everyone heard at another
+        return await refuse(socket, refusal)
+    await _accept(socket)
     with suppress(WebSocketDisconnect):
         try:
-            if refusal := unknown_options(socket):  # a misspelt rate would have everyone heard at another
-                raise ArgumentError(refusal)
             with service.streams.slot():
                 await _pump(socket, service, await service.listening(start))
         except HTTPException as full:
-            await socket.send_json({"error": full.detail})
-            await socket.close(status.WS_1013_TRY_AGAIN_LATER)
+            await _end_with(socket, full.detail, status.WS_1013_TRY_AGAIN_LATER)
         except EarmarkError as error:
-            await socket.send_json({"error": service.message(error)})
-            await socket.close(status.WS_1008_POLICY_VIOLATION)
+            await _end_with(socket, service.message(error))
         else:
             await socket.close()
+    return None
+
+
+async def refuse(socket: WebSocket, fault: str) -> None:
+    """A refusal comes as a message, since a browser is not told why a handshake failed."""
+    await _accept(socket)
+    with suppress(WebSocketDisconnect):
+        await _end_with(socket, fault)
+
+
+async def _accept(socket: WebSocket) -> None:
+    await socket.accept(_PROTOCOL if _PROTOCOL in socket.scope["subprotocols"] else None)
+
+
+async def _end_with(socket: WebSocket, fault: str, code: int = status.WS_1008_POLICY_VIOLATION) -> None:
+    await socket.send_json({"error": fault})
+    await socket.close(code)
 
 
 async def _pump(socket: WebSocket, service: Service, stream: Stream) -> None:

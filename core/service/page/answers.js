@@ -12,7 +12,7 @@ let shown = 4;
 
 async function correct(id, name) {
   const answer = await request("PUT", `answers/${id}/speaker`, { name });
-  toast(`Saved as ${answer.corrected_to}'s voice.`);
+  toast([`Saved as ${answer.corrected_to}'s voice.`, ...answer.warnings].join(" "));
 }
 
 function create({ id }) {

@@ -42,6 +42,7 @@ function onChunk(chunk) {
 
 function onStop(fault) {
   stream = null;
+  if ($("#now").classList.contains("speaking")) shownAnswer = undefined; // so that the last guess gives way
   $("#now").classList.remove("speaking");
   $("#listen").textContent = "Listen";
   $("#level").hidden = true;
