@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from conftest import NAMES, recording
 
-from earmark import ConfigError, Gallery, Registry
+from earmark import ConfigError, EarmarkWarning, Gallery, Registry
 from earmark.config.ensemble import Ensemble
 from earmark.config.setup import Setup
 from earmark.plugin.registry import default_registry
@@ -62,6 +62,26 @@ def test_a_config_as_people_type_it(tmp_path):
 def test_an_inherited_member_can_be_changed_or_dropped(tmp_path):
     assert load(tmp_path, 'extends = "default"\nmembers.gfcc.weight = 0.6').weights["gfcc"] == 0.6
     assert list(load(tmp_path, 'extends = "default"\nmembers.gfcc = false').weights) == ["voice", "noisy"]
+
+
+def test_an_inherited_gate_can_be_made_hard(tmp_path):
+    gate = load(tmp_path, 'extends = "default"\ngate.hard = true').gate
+    assert (gate.hard, gate.plugin.name) == (True, "linear")
+
+
+@pytest.mark.parametrize(("name", "is_own"), [("calls", True), ("paper", False)])
+@pytest.mark.parametrize("inherited", [False, True])
+def test_a_new_set_of_rules_displaces_no_folder_of_its_name(tmp_path, name, is_own, inherited):
+    (folder := tmp_path / ("site" if inherited else "") / name).mkdir(parents=True)
+    shutil.copy(default_registry().data("rules")["default"] / "pink.toml", folder / "kitchen.toml")
+    (folder.parent / "base.toml").write_text(text := f'extends = "default"\nrules = "{name}"')
+    assert ("kitchen" in load(tmp_path, 'extends = "site/base.toml"' if inherited else text).rule_files) == is_own
+
+
+def test_a_background_without_its_calibration_is_not_said_to_be_missing(tmp_path):
+    (config := tmp_path / "mine.toml").write_text('extends = "default"\ncalibration = { name = "logistic", ridge = 1 }')
+    with pytest.warns(EarmarkWarning, match="its background is trained, but not with calibration 'logistic'"):
+        Gallery.create(tmp_path / "g", config).close()
 
 
 def test_an_estimator_that_the_rules_cannot_read_is_refused_at_once(tmp_path):

@@ -273,6 +273,15 @@ def test_no_input_is_overwritten(run, gallery, clips):
     assert run("evaluate", gallery.path, clips, "--report", gallery.path)[0] == 2
 
 
+@pytest.mark.parametrize("option", ["--csv", "--report"])
+def test_only_an_earlier_result_is_overwritten(run, enrolled, clips, tmp_path, option):
+    for precious in enrolled, recording("john", "probe"):
+        copy = precious.copy(tmp_path / "precious")
+        assert run("evaluate", enrolled, clips, option, copy)[0] == 2
+        assert copy.read_bytes() == precious.read_bytes()
+    assert [run("evaluate", enrolled, clips, option, tmp_path / "result")[0] for _ in range(2)] == [0, 0]
+
+
 def test_strangers_alone_can_be_measured(run, enrolled, clips, tmp_path):
     shutil.copytree(clips / "visitor", tmp_path / "clips/visitor")
     status, out, _ = run("evaluate", enrolled, tmp_path / "clips", "--report", tmp_path / "page.html")

@@ -16,6 +16,7 @@ import soundfile
 from conftest import DATA, NAMES, recording, speech
 
 from earmark import EarmarkWarning, Gallery, GalleryError, NotEnrolledError, Reason
+from earmark.audio.manifest import read_manifest
 from earmark.gallery.database import Database
 from earmark.names import name_key
 
@@ -68,6 +69,13 @@ def test_namesakes_from_format_1_stay_two_people(old):
         gallery.unignore("john")
     gallery.merge("JOHN", into="john")
     assert len(gallery.recordings("John")) == 2
+
+
+def test_namesakes_stay_two_people_in_an_export(old, tmp_path):
+    query(old, "UPDATE speakers SET name = 'JOHN' WHERE name != 'john'")
+    with pytest.warns(EarmarkWarning, match=r"'john' is exported as 'john \(2\)'"):
+        Gallery.open(old).export(tmp_path / "out")
+    assert [speaker.name for speaker in read_manifest(tmp_path / "out")] == ["JOHN", "john (2)"]
 
 
 def test_format_1_is_upgraded_by_its_first_change_and_not_before(old, tmp_path):

@@ -17,6 +17,7 @@ SAME = {
     "title and empty rows": "Speaker,,\n,,\n\n" + CLEAN.replace("\nli", "\n,,\nli") + ",,\n",
     "spaces": CLEAN.replace(",Z", " , Z").replace(',"', ', "'),
     "two tables pasted together": CLEAN + CLEAN,
+    "a row again, in other letters": CLEAN + "./z/1.wav,ZOË,\n",
     "decomposed accent": CLEAN.replace("ë", "e\u0308", 1),
     "full-width letters": CLEAN.replace("female", "\uff46", 1),
 }
@@ -47,8 +48,9 @@ def test_any_name_survives_any_separator(tmp_path, seed):
     names = [f"{''.join(rng.choices(',;|=+@é李$<' + chr(34) + chr(39), k=4))}{number}" for number in range(20)]
     with (tmp_path / "clips.csv").open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file, delimiter=rng.choice(",;\t|"))
-        table.writerows([("speaker", "file"), *((to_cell(name), "~take.wav") for name in names)])
-    assert read_manifest(tmp_path / "clips.csv") == [Speaker(name, [tmp_path / "~take.wav"]) for name in names]
+        table.writerows([("speaker", "file"), *((to_cell(name), f"~{at}.wav") for at, name in enumerate(names))])
+    expected = [Speaker(name, [tmp_path / f"~{at}.wav"]) for at, name in enumerate(names)]
+    assert read_manifest(tmp_path / "clips.csv") == expected
 
 
 @pytest.mark.parametrize(
@@ -59,7 +61,8 @@ def test_any_name_survives_any_separator(tmp_path, seed):
         ("file,speaker\n", "no recordings"),
         ("Title\nfile,speaker\na.wav,\n", "line 3: the speaker is missing"),
         ("file,speaker\na.wav,Li, Ming\n", "line 2: more cells than the header has"),
-        ('file,speaker\na.wav,"Li\nb.wav,Jo\n', "line 3: unexpected end of data"),
+        ('file,speaker\na.wav,"Li\nb.wav,Jo\n', "line 2: a quotation mark is never closed"),
+        ('Title\nfile,speaker\na.wav,Jo\n\nb.wav,"Li\nc.wav,Jo\n', "line 5: a quotation mark"),
         ('file,speaker\na.wav,"Li\tMing"\n', "line 2: the name .* holds a control character"),
         ("file,speaker\na\0.wav,Li\n", "line 2: .*NUL"),
         ("file,speaker,gender\na.wav,Jo,f\nb.wav,Jo,m\n", "line 3: Jo is male here and female above"),
@@ -128,3 +131,8 @@ def test_a_file_is_found_however_its_accents_are_encoded(tmp_path, on_disk, in_t
     touch(tmp_path, f"{on_disk}/1.wav")
     (speaker,) = read_manifest(saved(tmp_path, f"file,speaker\n{in_table}/1.wav,Zoë\n"))
     assert [file.is_file() for file in speaker.files] == [True]
+
+
+def test_a_file_under_two_speakers_is_questioned(tmp_path):
+    with pytest.warns(EarmarkWarning, match="line 3: a.wav has another speaker above"):
+        read_manifest(saved(tmp_path, "file,speaker\na.wav,Jo\na.wav,Li\n"))

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -115,18 +116,20 @@ def _from_folder(folder: Path) -> list[Speaker]:
 
 def _from_table(table: Path) -> list[Speaker]:
     speakers: dict[str, Speaker] = {}
-    listed: set[tuple[str, Path]] = set()
+    listed = defaultdict[Path, set[str]](set)
     for line, row in _rows(table, ("file", "speaker")):
         speaker = speakers.setdefault(row["speaker"], Speaker(row["speaker"]))
         file = _listed_file(table.parent, row["file"])
-        if (speaker.name, file) not in listed:
-            listed.add((speaker.name, file))
+        if (key := name_key(speaker.name)) not in listed[file]:
+            if listed[file]:
+                warn(f"{table}, line {line}: {row['file']} has another speaker above; delete the row that is wrong")
+            listed[file].add(key)
             speaker.files.append(file)
         gender = gender_word(row.get("gender"))
         if gender and speaker.gender not in (None, gender):
             raise ManifestError(f"{table}, line {line}: {speaker.name} is {gender} here and {speaker.gender} above")
         speaker.gender = gender or speaker.gender
-    return list(speakers.values())
+    return [speaker for speaker in speakers.values() if speaker.files]
 
 
 def _listed_file(folder: Path, cell: str) -> Path:
@@ -155,8 +158,9 @@ def _rows(table: Path, required: tuple[str, ...]) -> Iterator[tuple[int, dict[st
     columns, above, separator = max(found, key=lambda candidate: (len(candidate[0]), candidate[1]))
     body = io.StringIO(text.split("\n", -above)[-1])
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
+    line = -above
     try:
-        width = len(next(reader))
+        width, line = len(next(reader)), line + 1
         for cells in reader:
             line = reader.line_num - above
             if not "".join(cells).strip() or _columns(cells) == columns:
@@ -170,6 +174,8 @@ def _rows(table: Path, required: tuple[str, ...]) -> Iterator[tuple[int, dict[st
                 raise csv.Error("the file's name holds a NUL character; type it again")
             yield line, row | {"speaker": clean_name(row["speaker"])}
     except (csv.Error, GalleryError) as error:
+        if str(error) == "unexpected end of data":
+            raise ManifestError(f"{table}, line {line + 1}: a quotation mark is never closed; close it") from error
         raise ManifestError(f"{table}, line {reader.line_num - above}: {error}") from error
 
 

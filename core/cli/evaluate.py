@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -63,6 +64,8 @@ def evaluate(
     for out in filter(None, (report, csv)):
         if out.resolve() in inputs or out.is_dir():
             raise typer.BadParameter(f"{out} is a folder or an input; name a new file to write")
+        if _is_binary(out):
+            raise typer.BadParameter(f"{out} is no earlier result, and would be lost; name a new file to write")
     found = evaluation.evaluate(
         Gallery.open(gallery, rules, stranger_rate),
         clips,
@@ -87,6 +90,14 @@ def evaluate(
             save(path)
             say(f"Wrote {path}")
     raise typer.Exit(int(bool(found.skipped)))
+
+
+def _is_binary(path: Path) -> bool:
+    """As a recording or a gallery is."""
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        return b"\0" in file.read(1 << 16)
 
 
 def _numbers(given: list[str], option: str) -> list[float]:

@@ -88,7 +88,13 @@ class Ensemble:
         for member in (member for member in self.members if member.trained(self.calibration_role) is None):
             kin = f".{member.recipe.partition('.')[0]}."
             near = (what for bundle in self.bundles for key, (_, what) in bundle.contents.items() if kin in key)
-            if (trained := next(near, None)) is not None:
+            if member.trained("background") is not None:
+                warn(
+                    f"{self.setup.source}: members.{member.id}: its background is trained, but not with "
+                    f"{self.calibration} as it is set, so it is calibrated on the gallery alone, which is less "
+                    "accurate; run `earmark train` on a corpus"
+                )
+            elif (trained := next(near, None)) is not None:
                 warn(
                     f"{self.setup.source}: members.{member.id}: nothing trained fits {member} with {self.calibration}, "
                     f"so it is fitted on the gallery alone, which is less accurate. A bundle fits {trained}; "

@@ -13,7 +13,7 @@ from earmark.config.choices import Chooser
 from earmark.config.schema import Config
 from earmark.documents import StrPath, parse_toml, read_text, validate, word, write_file
 from earmark.errors import ConfigError, choices
-from earmark.fuzzy.files import read_rule_folder
+from earmark.fuzzy.files import read_rule_folder, toml_files
 from earmark.plugin.registry import Registry
 
 Table = dict[str, Any]
@@ -46,7 +46,7 @@ class Setup:
         text, folder = _self_contained(path, registry, ()), path.resolve().parent
         parsed = cls(str(path), text).parse(registry)
         rule_files, background = {}, {}
-        if parsed.rules and parsed.rules not in registry.data("rules"):
+        if parsed.rules and not _is_shipped(parsed.rules, folder, registry):
             rule_files = read_rule_folder(folder / Path(parsed.rules).expanduser(), registry, f"{path}: rules: ")
         if parsed.background and not (background := read_bundle(folder / parsed.background)):
             raise ConfigError(f"{path}: background: no models in {parsed.background!r}; `earmark train` makes them")
@@ -86,12 +86,20 @@ def preset_text(name: str, registry: Registry) -> str:
     return presets[name.casefold()].read_text(encoding="utf-8")
 
 
+def _is_shipped(rules: str, folder: Path, registry: Registry) -> bool:
+    """The user's own folder wins, so that no new set can displace it. A preset's set does not, as it is inherited."""
+    return rules in registry.data("rules") and (rules in registry.data("presets") or not toml_files(folder / rules))
+
+
 def _parsed(text: str, source: str) -> Table:
     return {key.casefold(): value for key, value in parse_toml(text, source, ConfigError).items()}
 
 
 def _merged(base: Table, changes: Table) -> Table:
-    """Keys replace those of the base, also within a member."""
+    """Keys replace those of the base, also within a member, and within a gate that names no plugin."""
+    gates = [_tables_in(each).get("gate") for each in (base, changes)]
+    if gates[0] and gates[1] and not {"feature", "classifier"} & set(map(word, gates[1])):
+        changes = changes | {"gate": gates[0] | gates[1]}
     if not all(isinstance(each.get("members"), dict) for each in (base, changes)):
         return base | changes
     members = dict(base["members"])
@@ -144,7 +152,9 @@ def _self_contained(path: Path, registry: Registry, heirs: Sequence[Path]) -> st
 def _anchored(table: Table, path: Path, registry: Registry) -> Table:
     """The table of the file at `path`, with paths that no longer depend on its folder."""
     table = Chooser(registry, str(path), path.parent).anchored(table)
-    for key, shipped in (("rules", registry.data("rules")), ("background", {})):
-        if isinstance(place := table.get(key), str) and place not in shipped:
+    for key in ("rules", "background"):
+        if isinstance(place := table.get(key), str) and not (
+            key == "rules" and _is_shipped(place, path.parent, registry)
+        ):
             table[key] = str(path.parent / Path(place).expanduser())
     return table

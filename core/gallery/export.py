@@ -7,8 +7,10 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 
+from earmark import limits
 from earmark.audio.flac import from_flac
 from earmark.documents import StrPath
 from earmark.errors import AudioError, GalleryError, warn
@@ -83,7 +85,7 @@ def write_recording(path: Path, flac: bytes) -> None:
 class _Writer:
     def __init__(self, path: Path, folder: Path) -> None:
         self._path, self._folder = path, folder
-        self._taken, self._written = {"speakers.csv"}, set[bytes]()
+        self._taken, self._names, self._written = {"speakers.csv"}, set[str](), set[bytes]()
         self.table: list[list[str]] = []
         self.losses: list[str] = []
 
@@ -128,13 +130,23 @@ class _Writer:
         self.losses.append(f"a name is damaged, so its recordings are under 'speaker {number}'")
         return SpeakerRow(number, f"speaker {number}", None)
 
+    def _distinct(self, name: str) -> str:
+        """A gallery of format 1 may hold both Sam and sam, whom enrolling the export would make one person."""
+        names = chain([name], (f"{name[: limits.NAME_LENGTH - 8]} ({number})" for number in count(2)))
+        if (free := next(each for each in names if name_key(each) not in self._names)) != name:
+            warn(f"{self._path}: {name!r} is exported as {free!r}, since it would be taken for an earlier name")
+        self._names.add(name_key(free))
+        return free
+
     def _place_of(self, row: SpeakerRow) -> Path:
         """A new folder. Any file system must accept its name, also one that ignores case or Unicode form."""
         place = _UNSAFE.sub("~", row.name[:60])
         while name_key(place) in self._taken:
             place += "~"
         self._taken.add(name_key(place))
-        self.table.append([to_cell(row.name), to_cell(row.gender or ""), place, "yes" if row.ignored else ""])
+        self.table.append(
+            [to_cell(self._distinct(row.name)), to_cell(row.gender or ""), place, "yes" if row.ignored else ""]
+        )
         (self._folder / place).mkdir(0o700)
         return self._folder / place
 
