@@ -53,7 +53,7 @@ def softmax(scores: Array) -> Array:
 
 
 def sigmoid(log_odds: Array | float) -> Array:
-    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+    return 0.5 + 0.5 * np.tanh(0.5 * np.asarray(log_odds))
 
 
 def widen(mask: Array, reach: int) -> Array:

@@ -1,5 +1,6 @@
 """Sizes past which input is refused. Each upper limit is set well above what people really bring."""
 
+CORRECTION_SECONDS = 10  # of speech, at most; a longer recording is an enrolment in its own right
 MINIMUM_SECONDS = 3.0  # of one person's speech, to enrol
 RECOMMENDED_SECONDS = (15, 30)
 FALSE_ACCEPT_RATE = 0.01  # of `compare`, unless another is asked for

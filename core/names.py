@@ -1,6 +1,7 @@
 """Speakers' names: when two are the same, and how one is written where text could turn into code."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -29,11 +30,18 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", visible).casefold()).split())
 
 
-def spelt_alike(name: str, others: Iterable[str]) -> list[str]:
-    """Those that this may be a slip for, likeliest first. Names with other digits are numbered, and not mistyped."""
-    bare = _bare(name)
-    rivals = {key: other for other in others if (key := _bare(other)) and _digits(key) == _digits(bare)}
-    return [rivals[key] for key in get_close_matches(bare, rivals, cutoff=_ALIKE)]
+def spelt_alike(names: Iterable[str], others: Iterable[str]) -> dict[str, str]:
+    """For each name that may be a slip, the likeliest of the others. Other digits make a number, and not a slip."""
+    by_digits = defaultdict[str, dict[str, str]](dict)
+    for other in others:
+        if bare := _bare(other):
+            by_digits[_digits(bare)][bare] = other
+    found = {}
+    for name in names:
+        rivals = by_digits[_digits(bare := _bare(name))]
+        if nearest := get_close_matches(bare, rivals, 1, _ALIKE):
+            found[name] = rivals[nearest[0]]
+    return found
 
 
 def _bare(name: str) -> str:

@@ -96,6 +96,15 @@ def test_a_guest_is_not_enrolled_from_a_recording_that_has_changed(team, folder,
     assert earmark.compare(*guest_speech(out, "guest-2"), speech("ljspeech", "other"), RATE)
 
 
+def test_edited_turns_are_not_laid_over_a_recording_that_has_changed(team, folder, out):
+    label_folder(team, folder, out)
+    (rttm := out / "friday.rttm").write_text(rttm.read_text() + ";; checked\n")
+    record(folder / "friday.flac", ("john", 2), ("ljspeech", 1))
+    label_folder(team, folder, out)
+    with pytest.raises(DiarisationError, match="it has changed since"):
+        guest_speech(out, "guest-2")
+
+
 def test_a_guest_who_was_edited_out_of_a_result_is_missed_there(team, folder, out):
     label_folder(team, folder, out)
     (rttm := out / "friday.rttm").write_text(rttm.read_text().replace("guest-2", "Carla"))

@@ -82,10 +82,10 @@ def test_another_voice_may_have_a_similar_name(gallery):
 
 @pytest.mark.parametrize(
     ("name", "meant"),
-    [("ana", ["Anna"]), ("ZOE", ["Zoë"]), ("Tim", []), ("speaker 2", []), ("speakr 1", ["speaker 1"]), ("?", [])],
+    [("ana", "Anna"), ("ZOE", "Zoë"), ("Tim", None), ("speaker 2", None), ("speakr 1", "speaker 1"), ("?", None)],
 )
 def test_names_are_alike_by_their_letters_and_not_by_their_numbers(name, meant):
-    assert spelt_alike(name, ["Anna", "Zoë", "Tom", "speaker 1", "!"]) == meant
+    assert spelt_alike([name], ["Anna", "Zoë", "Tom", "speaker 1", "!"]).get(name) == meant
 
 
 def test_a_second_name_for_a_voice_is_questioned(gallery):

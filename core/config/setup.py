@@ -152,9 +152,8 @@ def _self_contained(path: Path, registry: Registry, heirs: Sequence[Path]) -> st
 def _anchored(table: Table, path: Path, registry: Registry) -> Table:
     """The table of the file at `path`, with paths that no longer depend on its folder."""
     table = Chooser(registry, str(path), path.parent).anchored(table)
-    for key in ("rules", "background"):
-        if isinstance(place := table.get(key), str) and not (
-            key == "rules" and _is_shipped(place, path.parent, registry)
-        ):
+    shipped = _is_shipped(str(table.get("rules")), path.parent, registry)
+    for key in ("background",) if shipped else ("rules", "background"):
+        if isinstance(place := table.get(key), str):
             table[key] = str(path.parent / Path(place).expanduser())
     return table

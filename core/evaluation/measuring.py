@@ -96,9 +96,8 @@ def _enrolled_clips(gallery: Gallery, trials: Sequence[Trial]) -> Iterator[str]:
 
 
 def _misspelt(strangers: Iterable[str], names: Sequence[str]) -> Iterator[str]:
-    for stranger in sorted(strangers):
-        if alike := spelt_alike(stranger, names):
-            yield f"{stranger!r} is not enrolled, so counts as a stranger; if that is {alike[0]!r}, spell it so"
+    for stranger, name in spelt_alike(sorted(strangers), names).items():
+        yield f"{stranger!r} is not enrolled, so counts as a stranger; if that is {name!r}, spell it so"
 
 
 def _too_short(heard: Sequence[Sequence[Trial]], plan: Plan) -> Iterator[str]:

@@ -13,10 +13,9 @@ from earmark.gallery.database import Kind
 from earmark.gallery.resident import Resident
 from earmark.gallery.takes import read_takes
 from earmark.gallery.vetting import Vetting
-from earmark.limits import MINIMUM_SECONDS, RECOMMENDED_SECONDS
+from earmark.limits import CORRECTION_SECONDS, MINIMUM_SECONDS, RECOMMENDED_SECONDS
 from earmark.names import clean_name
 
-CORRECTION_SECONDS = 10  # of speech, at most; a longer recording is an enrolment in its own right
 _FORCE = f"if it is this person alone, enrol it with {FORCE_OPTION}"
 _CLIPPED = "it is heavily clipped, which makes a voice hard to recognise; if you can, record it again with less gain"
 
@@ -73,7 +72,7 @@ def enroll(
     total = added + sum(vouched.values())
     if total < MINIMUM_SECONDS or not (takes or ((repeated or gender) and not refused)):
         raise EnrolmentError(_shortfall(name, added, notes, new=not row, given=bool(recordings), refused=bool(refused)))
-    if force and added <= CORRECTION_SECONDS and (meant := vetting.meant(takes)):  # two names would share their clips
+    if force and (meant := vetting.meant(takes)):  # two names would share their clips
         remedy = f"to correct {meant!r}, spell it so; for someone new, give 15 to 30 s of their speech"
         raise EnrolmentError(f"{name}: nobody has that name yet, and it sounds like {meant!r}; {remedy}")
     notes[: len(refused)] = [f"{note}; {_FORCE}" for note in notes[: len(refused)]]

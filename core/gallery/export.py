@@ -144,9 +144,8 @@ class _Writer:
         while name_key(place) in self._taken:
             place += "~"
         self._taken.add(name_key(place))
-        self.table.append(
-            [to_cell(self._distinct(row.name)), to_cell(row.gender or ""), place, "yes" if row.ignored else ""]
-        )
+        name = self._distinct(row.name)
+        self.table.append([to_cell(name), to_cell(row.gender or ""), place, "yes" if row.ignored else ""])
         (self._folder / place).mkdir(0o700)
         return self._folder / place
 

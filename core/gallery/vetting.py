@@ -13,6 +13,7 @@ from earmark.gallery.database import Kind, SpeakerRow
 from earmark.gallery.resident import Resident
 from earmark.gallery.takes import Take
 from earmark.gallery.voiceprints import pieces
+from earmark.limits import CORRECTION_SECONDS
 from earmark.names import spelt_alike
 from earmark.scoring.voice_activity import Speech, sure_speech
 from earmark.scoring.voiceprints import Voiceprint, log_ratio, pooled
@@ -94,11 +95,11 @@ class Vetting:
     def meant(self, takes: Sequence[Take]) -> str | None:
         """The enrolled person whom a new name is probably a slip for. A few seconds are too little to tell by voice
         alone, but with the spelling the ratio need only favour them."""
-        if self._row is None and (voice := self.voiceprint(takes)):
-            for other in spelt_alike(self._name, self._others):
-                if log_ratio(self._scorer, voice, Voiceprint.from_arrays(self._others[other])) > 0:
-                    return other
-        return None
+        if self._row or not (voice := self.voiceprint(takes)) or voice.seconds > CORRECTION_SECONDS:
+            return None
+        if (other := spelt_alike([self._name], self._others).get(self._name)) is None:
+            return None
+        return other if log_ratio(self._scorer, voice, Voiceprint.from_arrays(self._others[other])) > 0 else None
 
     def copies(self, takes: Sequence[Take], overruled: Collection[Kind]) -> list[str]:
         """A note on each that someone else holds. Those of the `overruled` kinds are about to be taken from them."""

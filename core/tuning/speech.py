@@ -1,6 +1,6 @@
 """The labelled speech that a site is tuned on: its own clips, or else speech held out from the enrolment."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -58,15 +58,14 @@ def read_clips(gallery: Gallery, clips: StrPath, progress: Progress) -> list[Lab
     return speech
 
 
-def _clearly_labelled(gallery: Gallery, clips: StrPath) -> Iterator[Speaker]:
+def _clearly_labelled(gallery: Gallery, clips: StrPath) -> list[Speaker]:
     """An enrolled person who is taken for a stranger would teach the rules to turn them away."""
     speakers, enrolled = read_labelled(gallery, clips), {*gallery.speakers, *gallery.ignored}
-    absent = sorted(enrolled - {speaker.name for speaker in speakers})
-    for speaker in speakers:
-        if speaker.name not in enrolled and (alike := spelt_alike(speaker.name, absent)):
-            warn(f"{clips}: skipped {speaker.name!r}, who is not enrolled; if that is {alike[0]!r}, spell it so")
-        else:
-            yield speaker
+    labels = {speaker.name for speaker in speakers}
+    slips = spelt_alike(sorted(labels - enrolled), sorted(enrolled - labels))
+    for label, name in slips.items():
+        warn(f"{clips}: skipped {label!r}, who is not enrolled; if that is {name!r}, spell it so")
+    return [speaker for speaker in speakers if speaker.name not in slips]
 
 
 def halves(speech: Sequence[Labelled]) -> tuple[list[Labelled], list[Labelled]]:

@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from earmark.audio.manifest import audio_files
 from earmark.diarisation.transcripts import SUFFIXES
@@ -27,15 +26,10 @@ class Entry:
     transcripts: list[Path] = field(default_factory=list)
 
     @cached_property
-    def state(self) -> list[tuple[Any, ...]]:
+    def state(self) -> dict[str, list[int]]:
         """What changes when any of its files does. Read once, so that a change during the work is seen next time."""
         files = [file for file in (self.audio, self.rttm, *self.transcripts) if file and file.exists()]
-        return [(file.name, *stamp_of(file)) for file in files]
-
-    @property
-    def stamp(self) -> list[int]:
-        """Of the recording alone."""
-        return next((stamp for name, *stamp in self.state if name == self.audio.name), [])
+        return {file.name: stamp_of(file) for file in files}
 
 
 def stamp_of(file: Path) -> list[int]:

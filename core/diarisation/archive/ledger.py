@@ -39,7 +39,7 @@ class Record:
     last_guest: int
     """The highest number given so far. None is given twice, even after its guest has been enrolled."""
     stamp: list[int] = field(default_factory=list)
-    """Of the audio that its turns were found in."""
+    """Of the audio in which the turns of `output` were found."""
 
 
 class Ledger:

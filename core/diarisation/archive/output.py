@@ -50,8 +50,8 @@ class OutputFolder:
         if not record:
             return None
         if record.key == key and all((self.out / name).exists() for name in record.files):
-            if (record.audio, record.stamp) != (str(entry.audio), entry.stamp):  # as when the folder has moved
-                self.ledger.keep(entry.name, replace(record, audio=str(entry.audio), stamp=entry.stamp))
+            if record.audio != str(entry.audio):  # the folder has moved
+                self.ledger.keep(entry.name, replace(record, audio=str(entry.audio)))
             return Outcome(entry.audio, record.talk, record.errors, skipped=True)
         if (other := Path(record.audio)).exists() and entry.audio.exists() and not other.samefile(entry.audio):
             cause = f"{self.out} holds the results of {other} under the same name"
@@ -74,8 +74,11 @@ class OutputFolder:
                 texts[Path(entry.output).with_name(file.name).as_posix()] = transcript.with_speakers(turns)
             except DiarisationError as error:
                 errors.append(str(error))
-        earlier = self.ledger.records[entry.name].files if entry.name in self.ledger.records else {}
+        before = self.ledger.records.get(entry.name)
+        earlier, stamp = (before.files, before.stamp) if before else ({}, [])
         files = {name: self._write(name, text.encode(), earlier.get(name), errors) for name, text in texts.items()}
+        if files[entry.output] == _digest_of(texts[entry.output].encode()):  # else an edited file keeps its old turns
+            stamp = entry.state.get(entry.audio.name, [])
 
         record = Record(
             audio=str(entry.audio),
@@ -87,7 +90,7 @@ class OutputFolder:
             model=self.guests.model,
             guests={labels[stranger]: voice for stranger, voice in naming.strangers.items() if stranger in labels},
             last_guest=self.guests.last,
-            stamp=entry.stamp,
+            stamp=stamp,
         )
         self.ledger.keep(entry.name, record)
         self.guests.add(record)
