@@ -31,14 +31,28 @@ _MODEL_LABELLED = "wuw"  # two of its speakers may be one person, and one pair o
 Speaker = tuple[str | None, Array]  # a gender, and all of their speech
 
 
+def true_populations(data: Data) -> list[list[str]]:
+    """Of calibration speakers, where their corpus says who is who."""
+    return [names for names in data.populations() if not names[0].startswith(_MODEL_LABELLED)]
+
+
+def at_home(room: Place, speech: Array, seconds: float, rng: Generator) -> Array:
+    """An excerpt in a room, over the noise of a quiet home."""
+    heard = room(acoustics.excerpt(speech, min(len(speech), to_samples(seconds)), rng))
+    return acoustics.mix(heard, acoustics.pink_noise(len(heard), rng), rng.uniform(18, 30))
+
+
+def bound(margins: Sequence[float]) -> float:
+    """What another population would seldom need more than."""
+    return float(np.mean(margins) + 2 * np.std(margins, ddof=1))
+
+
 def ratios_in(room: Place, speakers: Sequence[Speaker], seconds: float, rng: Generator) -> Iterator[float]:
-    """Of each two speakers of one gender, over the noise of a quiet home."""
+    """Of each two speakers of one gender."""
     voices = []
     for gender, speech in speakers:
-        heard = room(acoustics.excerpt(speech, min(len(speech), to_samples(seconds)), rng))
-        heard = acoustics.mix(heard, acoustics.pink_noise(len(heard), rng), rng.uniform(18, 30))
         with suppress(AudioError):  # the excerpt fell into a pause
-            voices.append((gender, listen_to(heard, SAMPLE_RATE)))
+            voices.append((gender, listen_to(at_home(room, speech, seconds, rng), SAMPLE_RATE)))
     for (gender, first), (other, second) in permutations(voices, 2):
         if gender == other:
             yield log_ratio_of(first, second)
@@ -56,12 +70,11 @@ def main() -> None:
     files, rooms = data.files("calibrate"), [Place.room(rng, data.rooms) for _ in range(_ROOMS)]
     populations = [
         [(data.genders[name], np.concatenate(list(map(read, files[name])))) for name in names]
-        for names in data.populations()
-        if not names[0].startswith(_MODEL_LABELLED)
+        for names in true_populations(data)
     ]
     for seconds in CAUTION_SECONDS:
-        margins = np.array([margin(speakers, rooms, seconds, rng) for speakers in populations])
-        print(f"{seconds:g} s: {margins.mean() + 2 * margins.std(ddof=1):.2f}, from {margins.round(2)}")
+        margins = [margin(speakers, rooms, seconds, rng) for speakers in populations]
+        print(f"{seconds:g} s: {bound(margins):.2f}, from {np.round(margins, 2)}")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from scipy import special, stats
 
 from earmark import Quality, Trials
 from earmark.plugins.calibrations.logistic import Logistic
-from earmark.scoring.decision import cllr, confidence_threshold, log_ratio_threshold, posteriors
+from earmark.scoring.decision import cllr, confidence_threshold, gallery_threshold, log_ratio_threshold, posteriors
 from earmark.scoring.weighting import JointModel, Weighting, audible
 
 CLIPS = 6000
@@ -82,6 +82,12 @@ def test_the_threshold_lets_in_the_stranger_rate_in_the_worst_condition_and_no_m
     gaps = np.linspace(0.05, 12, 4000)
     pairwise = stats.norm(-(gaps**2) / 2, gaps).sf(log_ratio_threshold(rate, speakers))
     assert -np.expm1(speakers * np.log1p(-pairwise)).min() == pytest.approx(rate, rel=1e-3)
+
+
+def test_a_gallery_smaller_than_a_household_is_more_cautious_than_theory():
+    extra = [gallery_threshold(0.02, size) - log_ratio_threshold(0.02, size) for size in (1, 2, 4, 1000)]
+    assert extra == pytest.approx([0.62, 0.31, 0, 0])
+    assert confidence_threshold(0.02, 1) == pytest.approx(stats.logistic.cdf(stats.norm.isf(0.02) ** 2 / 2 + 0.62))
 
 
 def test_the_extreme_rates_name_nobody_and_everybody():

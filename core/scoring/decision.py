@@ -7,6 +7,11 @@ import numpy as np
 
 from earmark.arrays import Array, sigmoid
 
+HOUSEHOLD = 4
+# A clip's scores against the other members show what all voices owe to a room or a language. A gallery with no others
+# needs this much more of a log-likelihood ratio than a household does, by `recipes.few_people`.
+_CAUTION_ALONE = 0.62
+
 
 def posteriors(log_ratios: Array) -> Array:
     """Each speaker's probability, if a stranger is as likely beforehand as all of them together."""
@@ -29,9 +34,15 @@ def log_ratio_threshold(false_accept_rate: float, speakers: int = 1) -> float:
     return deviate * abs(deviate) / 2
 
 
+def gallery_threshold(stranger_rate: float, speakers: int) -> float:
+    """The ratio that earns a name among so many speakers."""
+    caution = _CAUTION_ALONE * max(0.0, 1 - math.log(speakers, HOUSEHOLD))
+    return log_ratio_threshold(stranger_rate, speakers) + caution
+
+
 def confidence_threshold(stranger_rate: float, speakers: int) -> float:
     """The probability of a speaker with that ratio, where none of the others is likely."""
-    return float(sigmoid(log_ratio_threshold(stranger_rate, speakers) - math.log(speakers)))
+    return float(sigmoid(gallery_threshold(stranger_rate, speakers) - math.log(speakers)))
 
 
 def cllr(log_ratios: Array, targets: Array) -> float:

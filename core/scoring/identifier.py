@@ -136,6 +136,12 @@ class Identifier:
                 ratios[row] = checked(calibration, found, scores.shape[1:])
         return ratios
 
+    def log_ratios_among(self, heard: Observation, speakers: Array) -> Array:
+        """(speakers,) `Verdict.log_ratios`, as if only these were enrolled."""
+        verdict = self.weigh(heard)
+        change = self.member_ratios(heard, speakers) - verdict.member_ratios[:, speakers]
+        return verdict.log_ratios[speakers] + verdict.shares @ change
+
     def _gated(self, heard: Array) -> tuple[Array, Array | float]:
         """Who may be named, and what the gate takes off each speaker's log-likelihood ratio."""
         gate, everyone = self.ensemble.gate, np.arange(len(self.names))

@@ -14,7 +14,7 @@ from earmark.errors import ManifestError
 from earmark.fitting.simulation import probes
 from earmark.plugin.contracts import Probe
 from earmark.progress import Progress
-from earmark.scoring.decision import log_ratio_threshold
+from earmark.scoring.decision import gallery_threshold
 from earmark.scoring.identifier import Identifier
 from earmark.scoring.observation import Observation
 from earmark.tuning.cases import Case
@@ -57,11 +57,8 @@ class Heard:
 
     def stranger_margin(self, identifier: Identifier) -> float:
         """How far the best ratio is past the threshold, if the speaker is not enrolled or is taken not to be."""
-        heard, others = self.under(identifier), self._others(identifier)
-        verdict = identifier.weigh(heard)
-        change = identifier.member_ratios(heard, others) - verdict.member_ratios[:, others]
-        best = (verdict.log_ratios[others] + verdict.shares @ change).max()
-        return float(best) - log_ratio_threshold(identifier.stranger_rate, len(others))
+        best = identifier.log_ratios_among(self.under(identifier), others := self._others(identifier)).max()
+        return float(best) - gallery_threshold(identifier.stranger_rate, len(others))
 
 
 def vector_members(identifier: Identifier) -> list[Member]:
