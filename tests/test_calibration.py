@@ -86,8 +86,8 @@ def test_the_threshold_lets_in_the_stranger_rate_in_the_worst_condition_and_no_m
 
 def test_a_gallery_smaller_than_a_household_is_more_cautious_than_theory():
     extra = [gallery_threshold(0.02, size) - log_ratio_threshold(0.02, size) for size in (1, 2, 4, 1000)]
-    assert extra == pytest.approx([0.62, 0.31, 0, 0])
-    assert confidence_threshold(0.02, 1) == pytest.approx(stats.logistic.cdf(stats.norm.isf(0.02) ** 2 / 2 + 0.62))
+    assert extra == pytest.approx([0.61, 0.305, 0, 0])
+    assert confidence_threshold(0.02, 1) == pytest.approx(stats.logistic.cdf(stats.norm.isf(0.02) ** 2 / 2 + 0.61))
 
 
 def test_the_extreme_rates_name_nobody_and_everybody():

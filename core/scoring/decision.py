@@ -10,7 +10,7 @@ from earmark.arrays import Array, sigmoid
 HOUSEHOLD = 4
 # A clip's scores against the other members show what all voices owe to a room or a language. A gallery with no others
 # needs this much more of a log-likelihood ratio than a household does, by `recipes.few_people`.
-_CAUTION_ALONE = 0.62
+_CAUTION_ALONE = 0.61
 
 
 def posteriors(log_ratios: Array) -> Array:

@@ -11,7 +11,7 @@ from earmark.config.ensemble import Ensemble
 from earmark.documents import word
 from earmark.fuzzy.files import RuleFile
 from earmark.fuzzy.fitting import fit_weights
-from earmark.scoring.decision import log_ratio_threshold
+from earmark.scoring.decision import gallery_threshold
 from earmark.scoring.weighting import JointModel, Weighting, audible
 
 _RIVALS = 12  # the likeliest speakers of a case; the rest cannot matter
@@ -53,7 +53,7 @@ class Cases:
             speakers = case.ratios.shape[1]
             kept = np.lexsort((-case.ratios.sum(0), np.arange(speakers) != case.answer))[:_RIVALS]
             ratios[row, :, : len(kept)] = case.ratios[:, kept]
-            offsets[row, : len(kept)] = -log_ratio_threshold(rate, speakers)
+            offsets[row, : len(kept)] = -gallery_threshold(rate, speakers)
         facts = np.array([(case.answer is not None, case.snr_db, case.seconds) for case in cases])
         weighting = Weighting(ensemble.members, list(map(word, ensemble.weights)), joint)
         return cls(ensemble, weighting, ratios, offsets, facts[:, 0] > 0, facts[:, 1], facts[:, 2])

@@ -29,7 +29,7 @@ class Cosine(Classifier):
     What the feature's nuisance and the enrolment's novelty account for is taken off."""
 
     name = "cosine"
-    version = "6"
+    version = "7"
     accepts = ("vector",)
     needs_background = False
     effort_options = ("cuts",)
@@ -107,7 +107,7 @@ class Cosine(Classifier):
         embedding, nuisance = self._split(probe.features)
         direction = _directions(embedding, models)
         scores = np.concatenate([direction, nuisance], dtype=np.float32) @ models["speakers"] - models["offsets"]
-        return scores - _CLIP_NORM * _cohort_scores(direction, models) if "cohort" in models else scores
+        return scores - _CLIP_NORM * _cohort_scores(direction, models)
 
     def compare(self, first: Array, second: Array) -> Array | None:
         """Without the cohort, which takes most off the voices that it knows best. A pair has no other speakers'
