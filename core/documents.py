@@ -17,6 +17,11 @@ StrPath = str | os.PathLike[str]
 _TOO_LARGE = "a number is too large for TOML's 64 bits; write a smaller one"
 
 
+def user_path(path: StrPath) -> Path:
+    """With ~ expanded. `Path.expanduser` fails on a file called "~take.wav"."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def read_text(path: Path, limit: int, error: type[EarmarkError], *, verbatim: bool = False) -> str:
     """`verbatim` keeps the byte-order mark and the line endings, for text that will be written back."""
     try:
@@ -33,8 +38,8 @@ def read_text(path: Path, limit: int, error: type[EarmarkError], *, verbatim: bo
 def write_file(path: Path, content: bytes) -> None:
     """Write a file that the user asked for, making its folder if need be."""
     try:
-        path.expanduser().parent.mkdir(parents=True, exist_ok=True)
-        path.expanduser().write_bytes(content)
+        user_path(path).parent.mkdir(parents=True, exist_ok=True)
+        user_path(path).write_bytes(content)
     except OSError as fault:
         cause = "a file is in the way" if isinstance(fault, FileExistsError) else fault.strerror
         raise ConfigError(f"{path}: {cause}; choose another place to write to") from fault
@@ -100,6 +105,8 @@ def validate[Model: BaseModel](
         cause = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden":
             cause = f"unknown key; the valid keys are {choices(model.model_fields)}"
+            if mistaken := getattr(model, "telltales", {}).get(fault["loc"][0]):  # a key of another kind of file
+                cause = f"unknown key, so this may be {mistaken}"
         elif fault["type"] == "missing":
             cause = "this key is missing; add it" + getattr(model, "instead_of_missing", "")
         elif fault["type"] != "value_error":

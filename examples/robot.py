@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +22,11 @@ from earmark.audio.acoustics import at_speed
 from earmark.audio.entrance import read
 from earmark.cli.demo import VOICES
 from earmark.live import Listener, Stage, microphone
+from earmark.names import name_key
 
 RATE = 16_000
 ENROLMENT_SECONDS = 15
+PATIENCE = 20  # utterances, for those seconds
 WORTH_ASKING = 0.1  # the probability of the likeliest person
 
 Utterance = tuple[earmark.Result, Array]
@@ -51,8 +54,8 @@ def converse(gallery: earmark.Gallery, heard: Iterator[Utterance]) -> None:
                 gallery.enroll(name, audio, RATE, force=True)  # a correction, so that next time it need not ask
             elif name and name not in gallery.speakers:
                 print(f"Please talk to me for {ENROLMENT_SECONDS} seconds, {name}.")
-                name = gallery.enroll(name, speech_for_enrolment(heard), RATE).name
-        except earmark.GalleryError as error:
+                name = gallery.enroll(name, speech_for_enrolment(audio, heard), RATE).name
+        except earmark.EarmarkError as error:
             print(f"That did not work: {error}")
             continue
         if name:
@@ -70,15 +73,18 @@ def ask_who(gallery: earmark.Gallery, result: earmark.Result) -> str:
     answer = sys.stdin.readline().strip()
     if answer.casefold() in ("y", "yes"):
         return likely[0] if likely else ""
-    known = (name for name in gallery.speakers if name.casefold() == answer.casefold())
+    known = (name for name in gallery.speakers if name_key(name) == name_key(answer))
     return "" if answer.casefold() in ("n", "no") else next(known, answer)
 
 
-def speech_for_enrolment(heard: Iterator[Utterance]) -> list[Array]:
+def speech_for_enrolment(agreed: Array, heard: Iterator[Utterance]) -> list[Array]:
+    """More of the voice that agreed, and not of a television or of someone who chips in."""
     speech: list[Array] = []
-    while sum(map(len, speech)) < ENROLMENT_SECONDS * RATE and (utterance := next(heard, None)):
-        if not utterance[0].speaker:  # not someone known, who chips in
-            speech.append(utterance[1])
+    for result, audio in islice(heard, PATIENCE):
+        if not result.speaker and earmark.compare(agreed, audio, RATE).probability > 0.5:
+            speech.append(audio)
+        if sum(map(len, speech)) >= ENROLMENT_SECONDS * RATE:
+            break
     return speech
 
 

@@ -2,8 +2,6 @@
 
 import csv
 import shutil
-import sqlite3
-from contextlib import closing
 from itertools import permutations
 
 import numpy as np
@@ -88,7 +86,8 @@ def test_a_guest_keeps_one_label_and_is_enrolled_by_it(team, folder, out, run):
 def test_a_guest_is_not_enrolled_from_a_recording_that_has_changed(team, folder, out):
     label_folder(team, folder, out)
     record(folder / "friday.flac", ("john", 2), ("ljspeech", 1))
-    [monday] = guest_speech(out, "guest-1")
+    with pytest.warns(EarmarkWarning, match=r"skipped .*friday\.flac: it has changed"):
+        [monday] = guest_speech(out, "guest-1")
     assert earmark.compare(monday, speech("john", "other"), RATE)
     with pytest.raises(DiarisationError, match=r"friday\.flac: it has changed since it was labelled"):
         guest_speech(out, "guest-2")
@@ -217,13 +216,40 @@ def test_a_table_that_is_not_as_earmark_left_it_is_kept(team, folder, out, run):
     assert table.read_bytes() == annotated
 
 
-def test_a_ledger_without_the_tables_digest_knows_its_table_by_the_records(team, folder, out):
+def test_a_result_stays_earmarks_own_when_its_recording_is_converted(team, folder, out):
     label_folder(team, folder, out)
-    with closing(sqlite3.connect(out / ".earmark-archive")) as ledger:
-        ledger.execute("DROP TABLE talk_table")
-    record(folder / "sunday.wav", ("cori", 1))
-    label_folder(team, folder, out)
-    assert "sunday.wav" in (out / "who-spoke.csv").read_text("utf-8")
+    soundfile.write(folder / "friday.wav", *soundfile.read(folder / "friday.flac"))
+    (folder / "friday.flac").unlink()
+    team.enroll("Sam", speech("john", "enrol"), RATE)
+    assert not any(outcome.errors for outcome in label_folder(team, folder, out))
+    assert "Sam" in (out / "friday.rttm").read_text()
+
+
+def test_a_transcript_that_was_mended_is_written_again(team, folder, out):
+    for text, errors in (SRT, 0), (SRT.replace("-->", "->"), 1), (SRT + "\n", 0):
+        (folder / "friday.en.srt").write_text(text)
+        assert sum(len(outcome.errors) for outcome in label_folder(team, folder, out)) == errors
+    assert (out / "friday.en.srt").read_text().endswith(SRT[-3:] + "\n")
+
+
+def test_edited_rules_label_an_archive_again(team, folder, out, tmp_path):
+    rules = default_registry().data("rules")["calls"].copy(tmp_path / "rules")
+    label_folder(earmark.Gallery.open(team.path, rules), folder, out)
+    (file := rules / "telephone.toml").write_text(file.read_text().replace('gfcc = "none"', 'gfcc = "low"', 1))
+    assert not any(outcome.skipped for outcome in label_folder(earmark.Gallery.open(team.path, rules), folder, out))
+
+
+def test_a_result_that_cannot_be_written_stops_no_other(team, folder, out):
+    out.mkdir()
+    (out / "2026").touch()
+    [error] = [error for outcome in label_folder(team, folder, out) for error in outcome.errors]
+    assert "monday.rttm: a file is in the way" in error and (out / "friday.rttm").exists()
+
+
+def test_a_transcript_that_fits_two_recordings_says_which_it_went_with(folder):
+    (folder / "friday.flac").copy(folder / "friday.wav")
+    with pytest.warns(EarmarkWarning, match=r"friday\.en\.srt: several .* goes with friday\.flac"):
+        entries_of(folder)
 
 
 def test_a_recording_reached_from_two_folders_is_counted_once(team, folder, out):
@@ -261,13 +287,15 @@ def test_a_diarisers_numbers_are_enrolled_only_by_force(team, folder, run):
 @pytest.mark.parametrize(
     "recorder", [lambda sound: sound[::4].repeat(4), through_ffmpeg("afwtdn", "sigma=0.02:percent=100")]
 )
-def test_two_guests_are_not_made_one_by_a_poor_recorder(recorder):
+@pytest.mark.parametrize("in_a_room", [False, True])
+def test_two_guests_are_not_made_one_by_a_poor_recorder(recorder, in_a_room):
     scorer = pair_scorer(default_registry())
 
     def label(guests, name):
-        voice = voiceprint(scorer, recorder(Place.room(np.random.default_rng(0))(speech(name, "enrol"))))
+        dry = speech(name, "enrol")
+        voice = voiceprint(scorer, recorder(Place.room(np.random.default_rng(0))(dry) if in_a_room else dry))
         found = guests.labels([name], {name: voice})[name]
-        guests.add(Record("", "", "", {}, [], [], scorer.version, {found: voice}, guests.last))
+        guests.add(Record("", "", "", [], [], [], scorer.version, {found: voice}, guests.last, []))
         return found
 
     for first, second in permutations(NAMES, 2):

@@ -339,3 +339,9 @@ def test_the_meeting_example_runs():
     example = Path(__file__).parents[1] / "examples/name_a_meeting.py"
     lines = subprocess.check_output([sys.executable, example], text=True).splitlines()
     assert [line.partition(":")[0] for line in lines if line.startswith("[")] == ["[guest-1]", "[Zoë Li]", "[Cori]"]
+
+
+def test_a_label_with_a_space_keeps_its_number_in_a_line_of_nine_fields(tmp_path):
+    labels = "Speaker 1", "Speaker 2", "Ann 1"
+    (rttm := tmp_path / "a.rttm").write_text("".join(f"SPEAKER a 1 0 1 <NA> <NA> {each} <NA>\n" for each in labels))
+    assert speakers(read_rttm(rttm)["a"]) == ["Speaker 1", "Speaker 2", "Ann"]

@@ -349,3 +349,18 @@ def test_the_robot_enrols_a_stranger_who_agrees(robot, gallery, monkeypatch):
         gallery, robot.utterances(gallery, [np.pad(speech("john", part), RATE) for part in ("probe", "enrol")])
     )
     assert gallery.identify(speech("john", "other"), RATE).speaker == "John"
+
+
+def test_the_robot_enrols_only_the_voice_that_agreed(robot, gallery, monkeypatch):
+    for name in ("john", "cori"):
+        gallery.remove(name)
+    monkeypatch.setattr(sys, "stdin", io.StringIO("John\n"))
+    parts = ("john", "probe"), ("cori", "enrol"), ("john", "enrol")
+    robot.converse(gallery, robot.utterances(gallery, [np.pad(speech(*part), RATE) for part in parts]))
+    assert [gallery.identify(speech(name, "other"), RATE).speaker for name in ("john", "cori")] == ["John", None]
+
+
+@pytest.mark.parametrize(("channels", "chunks"), [(1, np.ones((100, 2))), (np.int64(2), [np.ones((100, 1))])])
+def test_frames_with_other_channels_are_refused(gallery, channels, chunks):
+    with pytest.raises(earmark.AudioError, match=r"takes chunks|pass channels=1"):
+        list(Listener(gallery, RATE, channels).listen(chunks))

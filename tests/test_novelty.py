@@ -41,6 +41,11 @@ def test_speech_that_is_given_over_and_over_has_none(name, seconds):
 
 
 @pytest.mark.parametrize("name", NAMES)
+def test_dry_speech_that_is_given_twice_has_none(name):
+    assert novelty(np.tile(speech(name, "enrol")[: 6 * RATE], 2)) == 0
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_an_enrolment_that_is_one_looped_recording_is_named(tmp_path, name):
     with earmark.Gallery.create(tmp_path / "one.earmark") as gallery:
         gallery.enroll(name, np.tile(speech(name, "enrol")[: 3 * RATE], 6), RATE, force=True)

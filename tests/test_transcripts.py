@@ -80,7 +80,7 @@ def test_cues_that_lack_an_empty_line_or_text_are_read(named):
     assert named(text) == text.replace("Yes", "[Ann]: Yes").replace("12\n", "[Zoë Li]: 12\n")
 
 
-@pytest.mark.parametrize("label", ["[SPEAKER_00]: ", "SPEAKER_00: ", "[Speaker 2] "])
+@pytest.mark.parametrize("label", ["[SPEAKER_00]: ", "SPEAKER_00: ", "[Speaker 2] ", "spk_1: ", "Speaker A: "])
 def test_the_labels_of_diarisers_are_replaced_where_they_stand(named, label):
     for head in "1\n00:00:00,000 --> 00:00:01,000\n", "WEBVTT\n\n00:00.000 --> 00:01.000\n":
         assert named(f"{head}{label}Hello\n") == f"{head}[Ann]: Hello\n"
@@ -236,3 +236,38 @@ def test_a_passage_goes_to_whoever_talks_most_in_it_or_else_beside_it(turns, pas
     [found] = speakers_during([Turn(start / 4, end / 4, None)], turns)
     best = max((inside[speaker], beside[speaker]) for speaker in "ABC")
     assert (inside[found], beside[found]) == best if any(best) else found is None
+
+
+CUE = "WEBVTT\n\n00:00.000 --> 00:10.000\n"
+
+
+def renamed(tmp_path, text, *turns):
+    (path := tmp_path / "transcript").write_text(text)
+    return read_transcript(path).with_speakers([Turn(*turn) for turn in turns])
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ("<v Sam>Hi</v> <00:09.000><v Carol>there</v>", "<v Ann>Hi </v><00:09.000><v Carol>there</v>"),
+        ("<v.loud Sam>Hi <00:01.000>there", "<v.loud Ann>Hi <00:01.000>there</v>"),
+        ("<i>Hi <00:03.400>there</i>", "<v Ann><i>Hi </i></v><00:03.400><v Bob><i>there</i></v>"),
+        ("[SPEAKER_00]: So<00:03.400> a<00:03.600> b", "[Ann]: So<00:03.400> a<00:03.600> b"),
+        ("Speaker 1:30 is late", "<v Ann>Speaker 1:30 is late"),
+    ],
+)
+def test_a_cue_keeps_all_but_the_speakers_that_were_found(tmp_path, given, expected):
+    assert renamed(tmp_path, CUE + given, (0, 3.4, "Ann"), (3.4, 4, "Bob")) == CUE + expected
+
+
+@pytest.mark.parametrize("label", ["B", "1", "S1"])
+def test_a_name_gives_way_to_a_bare_label_only_if_someone_is_enrolled_so(tmp_path, label):
+    assert renamed(tmp_path, CUE + "<v Carol>Hi", (0, 9, label)) == CUE + "<v Carol>Hi"
+    assert renamed(tmp_path, CUE + "<v Carol>Hi", (0, 9, label, 0.99)) == CUE + f"<v {label}>Hi"
+
+
+def test_both_of_whisperxs_lists_give_a_word_one_speaker(tmp_path):
+    words = [{"word": "In", "start": 0, "end": 1}, {"word": "2014"}, {"word": "it", "start": 5, "end": 6}]
+    segments = [{"start": 0, "end": 1, "words": words[:1]}, {"start": 4, "end": 6, "words": words[1:]}]
+    text = renamed(tmp_path, json.dumps({"segments": segments, "word_segments": words}), (0, 1, "Ann"), (4, 6, "Bob"))
+    assert [word["speaker"] for word in json.loads(text)["word_segments"]] == ["Ann", "Bob", "Bob"]

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
+from heapq import heappop, heappush
+from itertools import count
 
 from earmark.result import Candidate, Reason, Result
 
@@ -49,16 +51,20 @@ def decide_jointly(
     ignored: Collection[str] = (),
 ) -> dict[Hashable, Result]:
     """The surest voice takes its name, its rivals are judged again without that name, and so on."""
-    claims, settled = dict(claims), set()
-    named = {owner: claim.odds for owner, claim in claims.items() if claim.result.speaker and rivals[owner]}
-    while named:
-        surest = max(named, key=named.__getitem__)
-        settled.add(surest)
-        del named[surest]
-        for rival in (owner for owner in rivals[surest] if owner not in settled):
-            claim = claims[rival] = claims[rival].without(claims[surest].result.speaker, accepts, ignored)
-            if claim.result.speaker:
-                named[rival] = claim.odds
-            else:
-                named.pop(rival, None)
+    claims, settled, order = dict(claims), set(), count()
+    waiting: list[tuple[float, int, Hashable, Claim]] = []
+
+    def queue(owner: Hashable) -> None:
+        if claims[owner].result.speaker and rivals[owner]:
+            heappush(waiting, (-claims[owner].odds, next(order), owner, claims[owner]))
+
+    for owner in claims:
+        queue(owner)
+    while waiting:
+        *_, surest, claim = heappop(waiting)
+        if claim is claims[surest] and surest not in settled:  # else it has been judged again since
+            settled.add(surest)
+            for rival in (owner for owner in rivals[surest] if owner not in settled):
+                claims[rival] = claims[rival].without(claim.result.speaker, accepts, ignored)
+                queue(rival)
     return {owner: claim.result for owner, claim in claims.items()}

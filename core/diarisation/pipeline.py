@@ -4,7 +4,6 @@ import io
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import redirect_stdout
-from pathlib import Path
 from typing import Any
 
 from earmark.audio.entrance import read
@@ -12,7 +11,7 @@ from earmark.audio.spectrum import SAMPLE_RATE
 from earmark.diarisation.annotations import Diarisation
 from earmark.diarisation.extra import require_pyannote
 from earmark.diarisation.naming import Naming, name_speakers
-from earmark.documents import StrPath
+from earmark.documents import StrPath, user_path
 from earmark.errors import DiarisationError
 from earmark.gallery.gallery import Gallery
 from earmark.plugin.guard import in_one_line
@@ -96,7 +95,7 @@ def _in_memory(file: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def load_pipeline(name: str, token: str | None = None, cache_dir: StrPath | None = None) -> Pipeline:
-    if not (path := Path(name).expanduser()).exists() and (path.is_absolute() or name.startswith(".")):
+    if not (path := user_path(name)).exists() and (path.is_absolute() or name.startswith(".")):
         raise DiarisationError(f"{name}: no such file or folder; give the pipeline's folder, or a hub id")
     try:
         with redirect_stdout(io.StringIO()):  # pyannote prints advice there, where the results go

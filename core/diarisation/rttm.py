@@ -15,8 +15,8 @@ import numpy as np
 
 from earmark import limits
 from earmark.diarisation.annotations import Diarisation, turns_of
-from earmark.diarisation.turns import Turn
-from earmark.documents import read_text
+from earmark.diarisation.turns import NUMBERED_SPEAKER, Turn
+from earmark.documents import read_text, user_path
 from earmark.errors import DiarisationError, choices, warn
 from earmark.names import name_key
 
@@ -28,7 +28,9 @@ _OTHER_TYPES = {
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _PLACE = re.compile(rf"(?:\d+|[A-Z]|<NA>) {_NUMBER} {_NUMBER}", re.IGNORECASE)  # channel, start, duration
 # A name typed in an editor may hold spaces: it is all that precedes the last two fields, which may be missing.
-_SPEAKER = re.compile(rf"(.+?)(?:(?: <NA>| {_NUMBER}){{2}}| <NA>| [01]?\.\d+)?(?:(?: ;;|(?<=>) #).*)?", re.IGNORECASE)
+_SPEAKER = re.compile(
+    rf"({NUMBERED_SPEAKER}|.+?)(?:(?: <NA>| {_NUMBER}){{2}}| <NA>| [01]?\.\d+)?(?:(?: ;;|(?<=>) #).*)?", re.IGNORECASE
+)
 # pandas, with which pyannote reads RTTM, takes these for missing values.
 _MISSING = re.compile(r"#?N/?A|-?NaN|None|null|-?1\.#(IND|QNAN)", re.IGNORECASE)
 
@@ -36,7 +38,7 @@ _MISSING = re.compile(r"#?N/?A|-?NaN|None|null|-?1\.#(IND|QNAN)", re.IGNORECASE)
 def read_rttm(path: str | os.PathLike[str]) -> dict[str, list[Turn]]:
     """The turns of each recording in a file, in the file's order."""
     recordings = defaultdict[str, list[Turn]](list)
-    text = read_text(Path(path).expanduser(), limits.TABLE_BYTES, DiarisationError)
+    text = read_text(user_path(path), limits.TABLE_BYTES, DiarisationError)
     # Files that were joined keep their byte-order marks.
     for number, line in enumerate(text.replace("\ufeff", "").split("\n"), 1):
         fields = line.split()

@@ -12,8 +12,9 @@ from earmark.errors import DiarisationError
 
 _LATEST_SECONDS = 2 * 3600 * limits.HOURS
 _ROUNDING_SECONDS = 0.15  # turns that merely touch can overlap by a tenth of a second once their times are rounded
+NUMBERED_SPEAKER = r"(?:speaker|spkr?)(?:[ _-]?\d+|[ _-][a-z])"
 # Each may be followed by the marks of a part that was split off, and of a name that another has won.
-_PLACEHOLDER = re.compile(r"(guest-\d+|(speaker|spkr?)([ _-]?\d+|[ _-][a-z])?)(-\d+)*\??", re.IGNORECASE)
+_PLACEHOLDER = re.compile(rf"(guest-\d+|{NUMBERED_SPEAKER}|speaker|spkr?)(-\d+)*\??", re.IGNORECASE)
 _BARE_PLACEHOLDER = re.compile(r"(S?\d+|[A-Z]|(?i:unknown))?(-\d+)*\??")
 
 

@@ -32,6 +32,7 @@ _CHANGED = -3.0
 _CHANGED_AT_END = -1.0  # when no more evidence will come
 _CHANGED_IF_DISOWNED = 2.0
 _DISOWNED = 0.1  # the probability that one side alone gives to the name of the whole or of the other
+_SURROUND = 8  # channels: rows as short as this are frames, and no chunks
 
 
 class Stage(StrEnum):
@@ -94,7 +95,9 @@ class Listener:
 
     def listen(self, chunks: Iterable[Chunk]) -> Iterator[Event]:
         """`feed` each chunk, then `finish`."""
-        if isinstance(chunks, str | PathLike | bytes) or getattr(chunks, "ndim", None) == 1:
+        shape: tuple[int, ...] = getattr(chunks, "shape", ())
+        is_one = len(shape) == 1 or (len(shape) == 2 and self._format[1] != shape[1] <= _SURROUND)
+        if is_one or isinstance(chunks, str | PathLike | bytes):
             raise AudioError("a listener takes chunks of samples; put one in a list, or give a file to label_recording")
         for chunk in chunks:
             yield from self.feed(chunk)

@@ -23,7 +23,7 @@ class Stepper:
     """One stream's chunks in, 16 kHz mono steps out."""
 
     def __init__(self, sample_rate: float, channels: int) -> None:
-        if not (isinstance(channels, int) and 1 <= channels <= limits.CHANNELS):
+        if not (isinstance(channels, int | np.integer) and 1 <= channels <= limits.CHANNELS):
             raise AudioError(f"{_SOURCE}: channels must be from 1 to {limits.CHANNELS}, not {channels!r}")
         self._channels, self._converter = channels, Converter(sample_rate, _SOURCE)
         # The converter chooses among the channels anew for each piece, so its pieces have one size too.
@@ -52,7 +52,8 @@ class Stepper:
         samples, shape = as_samples(chunk), np.shape(chunk)
         if shape[1:] == (self._channels,) and shape[0] < self._channels:
             return samples.T.ravel()  # so few samples that they were taken for the channels
-        if samples.shape[1] not in (1, self._channels):
+        is_interleaved = samples.shape[1] == 1 and shape[1:] != (1,)
+        if samples.shape[1] != self._channels and not is_interleaved:
             raise AudioError(f"{_SOURCE}: a chunk has {samples.shape[1]} channels; pass channels={samples.shape[1]}")
         return samples.ravel()
 

@@ -51,14 +51,20 @@ def entries_of(folder: Path) -> list[Entry]:
     places = sorted({file.parent for file in recordings})
     for file in (file for place in places for file in sorted(place.iterdir()) if file.is_file()):
         stem, suffix = file.with_suffix(""), file.suffix.casefold()
-        if suffix == _RTTM and _key(stem) in owners:
-            owners[_key(stem)].rttm = file
-        elif suffix in SUFFIXES:
-            plain = stem.with_suffix("") if _VARIANT.fullmatch(stem.suffix) else stem
-            if owner := owners.get(_key(stem)) or owners.get(_key(plain)):
-                owner.transcripts.append(file)
-            elif suffix != ".json":  # which is often no transcript
+        if suffix in SUFFIXES and _key(stem) not in owners and _VARIANT.fullmatch(stem.suffix):
+            stem = stem.with_suffix("")
+        if suffix not in (_RTTM, *SUFFIXES):
+            continue
+        if not (owner := owners.get(_key(stem))):
+            if suffix not in (_RTTM, ".json"):  # which is often no transcript
                 warn(f"{file}: no recording beside it has that name, so it is left out; name the two alike")
+            continue
+        if stems[_key(stem)] > 1:
+            warn(f"{file}: several recordings have that name, and it goes with {owner.audio.name}; if not, rename it")
+        if suffix == _RTTM:
+            owner.rttm = file
+        else:
+            owner.transcripts.append(file)
     return entries
 
 

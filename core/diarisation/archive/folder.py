@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 
 from earmark.arrays import digest
 from earmark.batch import map_with_gallery
@@ -16,7 +15,7 @@ from earmark.diarisation.labelling import DEFAULT_DIARISER, diariser_of, label_r
 from earmark.diarisation.naming import Naming, name_speakers
 from earmark.diarisation.rttm import turns_for
 from earmark.diarisation.turns import Turn
-from earmark.documents import StrPath
+from earmark.documents import StrPath, user_path
 from earmark.errors import AudioError, DiarisationError
 from earmark.fitting.pairs import pair_scorer
 from earmark.gallery.gallery import Gallery, check_gallery
@@ -68,7 +67,7 @@ def label_folder(
     Unless a `diariser` is named, an RTTM file beside a recording gives its turns. `report` gets each outcome at once.
     """
     check_gallery(gallery)
-    folder, out, identifier = Path(folder).expanduser().absolute(), Path(out).expanduser(), gallery.identifier(progress)
+    folder, out, identifier = user_path(folder).absolute(), user_path(out), gallery.identifier(progress)
     if not folder.is_dir():
         raise DiarisationError(f"{folder}: no such folder; check the path")
     entries, scorer = entries_of(folder), pair_scorer(gallery.registry)
@@ -76,7 +75,7 @@ def label_folder(
         raise DiarisationError(f"{out}: the recordings are in it; give the results a folder of their own")
     plugin = diariser_of(diariser or DEFAULT_DIARISER, gallery.registry)
     method = _Method(plugin, diariser is None, speakers, each_turn, split)
-    people = gallery.database.revision(), identifier.names, identifier.threshold, gallery.rules
+    people = gallery.database.revision(), identifier.names, identifier.threshold, identifier.ensemble.rule_files
     basis = digest(version("earmark"), scorer.version, people, method)
 
     with open_ledger(out) as ledger:

@@ -11,8 +11,8 @@ from earmark.diarisation.archive.ledger import FILE_NAME, Record, open_ledger
 from earmark.diarisation.enrolment import speech_by_speaker
 from earmark.diarisation.labelling import guest_labels
 from earmark.diarisation.rttm import turns_for
-from earmark.documents import StrPath
-from earmark.errors import AudioError, DiarisationError, choices
+from earmark.documents import StrPath, user_path
+from earmark.errors import AudioError, DiarisationError, choices, warn
 from earmark.scoring.decision import log_ratio_threshold
 from earmark.scoring.pairs import PairScorer
 from earmark.scoring.voiceprints import Voiceprint, log_ratio
@@ -54,7 +54,7 @@ class Guests:
 
 def guest_speech(out: StrPath, label: str) -> list[Array]:
     """What a guest of the archive in `out` says alone, at 16 kHz, from each of the recordings where they say most."""
-    if not ((out := Path(out).expanduser()) / FILE_NAME).is_file():
+    if not ((out := user_path(out)) / FILE_NAME).is_file():
         raise DiarisationError(f"{out}: no archive was labelled into it; give the folder that followed --out")
     with open_ledger(out) as ledger:
         records = list(ledger.records.values())
@@ -72,6 +72,8 @@ def guest_speech(out: StrPath, label: str) -> list[Array]:
             break
     if not speech:
         raise faults[0]
+    for skipped in faults:
+        warn(f"skipped {skipped}")
     return speech
 
 

@@ -5,7 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +29,8 @@ class Record:
     """Its named RTTM, from the top of the output folder."""
     key: str
     """Of all that its results depend on."""
-    files: dict[str, str]
-    """The digest of each file that was written for it."""
+    files: list[str]
+    """All of its results."""
     errors: list[str]
     talk: list[TalkTime]
     model: str
@@ -38,7 +38,7 @@ class Record:
     """By their label; only `model` can compare them."""
     last_guest: int
     """The highest number given so far. None is given twice, even after its guest has been enrolled."""
-    stamp: list[int] = field(default_factory=list)
+    stamp: list[int]
     """Of the audio in which the turns of `output` were found."""
 
 
@@ -54,14 +54,13 @@ class Ledger:
         self._connection.execute("REPLACE INTO recordings VALUES (?, ?)", (os.fsencode(name), text))
         self.records[name] = record
 
-    @property
-    def table_digest(self) -> str | None:
-        """Of the table of who spoke, as it was last written."""
-        return self._connection.execute("SELECT max(digest) FROM talk_table").fetchone()[0]
+    def digest_of(self, file: str) -> str | None:
+        """Of what earmark last wrote under this name, for whichever recording."""
+        query = "SELECT max(digest) FROM written WHERE name = ?"
+        return self._connection.execute(query, (os.fsencode(file),)).fetchone()[0]
 
-    @table_digest.setter
-    def table_digest(self, digest: str) -> None:
-        self._connection.execute("REPLACE INTO talk_table (rowid, digest) VALUES (1, ?)", (digest,))
+    def note_written(self, file: str, digest: str) -> None:
+        self._connection.execute("REPLACE INTO written VALUES (?, ?)", (os.fsencode(file), digest))
 
 
 @contextmanager
@@ -78,7 +77,7 @@ def open_ledger(folder: Path) -> Iterator[Ledger]:
             connection.executescript(
                 "PRAGMA locking_mode = EXCLUSIVE; PRAGMA secure_delete = ON; PRAGMA journal_mode = TRUNCATE;"
                 "BEGIN EXCLUSIVE; CREATE TABLE IF NOT EXISTS recordings (name BLOB PRIMARY KEY, record TEXT);"
-                "CREATE TABLE IF NOT EXISTS talk_table (digest TEXT); COMMIT"
+                "CREATE TABLE IF NOT EXISTS written (name BLOB PRIMARY KEY, digest TEXT); COMMIT"
             )
             if connection.execute("PRAGMA user_version").fetchone()[0] > _FORMAT:
                 raise DiarisationError(f"{path}: written by a newer earmark; upgrade, or choose another folder")

@@ -16,7 +16,7 @@ from earmark.diarisation.rttm import format_rttm
 from earmark.diarisation.transcripts import read_transcript
 from earmark.diarisation.turns import Turn, is_name
 from earmark.documents import write_file
-from earmark.errors import DiarisationError, warn
+from earmark.errors import ConfigError, DiarisationError, warn
 
 _TABLE_NAME = "who-spoke.csv"
 
@@ -39,10 +39,6 @@ class OutputFolder:
     basis: str
     """A digest of what the results of every recording depend on."""
     guests: Guests
-
-    def __post_init__(self) -> None:
-        if self.ledger.table_digest is None:  # then a table is earmark's only if the records give just that one
-            self.ledger.table_digest = _digest_of(self._table(()))
 
     def earlier(self, entry: Entry) -> Outcome | None:
         """The outcome, if the recording need not or must not be labelled."""
@@ -74,17 +70,16 @@ class OutputFolder:
                 texts[Path(entry.output).with_name(file.name).as_posix()] = transcript.with_speakers(turns)
             except DiarisationError as error:
                 errors.append(str(error))
+        written = {name: self._write(name, text.encode(), errors) for name, text in texts.items()}
         before = self.ledger.records.get(entry.name)
-        earlier, stamp = (before.files, before.stamp) if before else ({}, [])
-        files = {name: self._write(name, text.encode(), earlier.get(name), errors) for name, text in texts.items()}
-        if files[entry.output] == _digest_of(texts[entry.output].encode()):  # else an edited file keeps its old turns
-            stamp = entry.state.get(entry.audio.name, [])
+        # An edited file keeps its old turns.
+        stamp = entry.state.get(entry.audio.name, []) if written[entry.output] else before.stamp if before else []
 
         record = Record(
             audio=str(entry.audio),
             output=entry.output,
             key=digest(self.basis, entry.state),
-            files=files,
+            files=list(texts),
             errors=errors,
             talk=talk_times(turns),
             model=self.guests.model,
@@ -98,8 +93,7 @@ class OutputFolder:
 
     def put_table(self, latest: Collection[str]) -> None:
         """Who spoke in each recording that still exists. One that has had several names goes by the `latest`."""
-        errors = list[str]()
-        self.ledger.table_digest = self._write(_TABLE_NAME, self._table(latest), self.ledger.table_digest, errors)
+        self._write(_TABLE_NAME, self._table(latest), errors := list[str]())
         for error in errors:
             warn(error)
 
@@ -108,16 +102,21 @@ class OutputFolder:
         names = {records[name].audio: name for name in sorted(records, key=latest.__contains__)}
         return as_csv({name: records[name].talk for audio, name in names.items() if Path(audio).exists()})
 
-    def _write(self, name: str, content: bytes, earlier: str | None, errors: list[str]) -> str:
-        """Gives the digest of what earmark last wrote there. A file that someone has edited is never replaced."""
-        path, new = self.out / name, _digest_of(content)
+    def _write(self, name: str, content: bytes, errors: list[str]) -> bool:
+        """Whether the file now holds this, or an edit of it. One that someone has edited is never replaced."""
+        path, earlier, new = self.out / name, self.ledger.digest_of(name), _digest_of(content)
         if path.exists() and not (path.is_file() and _digest_of(path.read_bytes()) in (earlier, new)):
             if new != earlier:
                 errors.append(f"{path}: kept, since it is not as earmark left it; move it away to get the new names")
-            return earlier or ""
-        write_file(draft := path.with_name(".draft"), content)  # so that a stop leaves no half of a file
+            return new == earlier
+        try:
+            write_file(draft := path.with_name(".draft"), content)  # so that a stop leaves no half of a file
+        except ConfigError as error:
+            errors.append(str(error).replace(draft.name, path.name))
+            return False
         draft.replace(path)
-        return new
+        self.ledger.note_written(name, new)
+        return True
 
 
 def _digest_of(content: bytes) -> str:

@@ -1,13 +1,12 @@
 """Transcripts, read so that they can be written again with nothing changed but their speakers."""
 
 import re
-from pathlib import Path
 
 from earmark import limits
 from earmark.diarisation.transcripts.subtitles import SubRip, WebVTT
 from earmark.diarisation.transcripts.transcript import Transcript
 from earmark.diarisation.transcripts.whisper import WhisperJSON
-from earmark.documents import StrPath, read_text
+from earmark.documents import StrPath, read_text, user_path
 from earmark.errors import DiarisationError
 
 __all__ = ["SUFFIXES", "Transcript", "read_transcript"]
@@ -20,6 +19,6 @@ _WEBVTT = re.compile(r"[\ufeff\s]*WEBVTT", re.IGNORECASE)
 
 def read_transcript(path: StrPath) -> Transcript:
     """SRT, WebVTT, or the JSON of Whisper and its kin. The content decides which, not the extension."""
-    text = read_text(Path(path).expanduser(), limits.TABLE_BYTES, DiarisationError, verbatim=True)
+    text = read_text(user_path(path), limits.TABLE_BYTES, DiarisationError, verbatim=True)
     kind = WhisperJSON if _JSON.match(text) else WebVTT if _WEBVTT.match(text) else SubRip
     return kind(text, str(path))

@@ -3,12 +3,13 @@
 import html
 import re
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 from earmark.diarisation.transcripts.transcript import Transcript
-from earmark.diarisation.turns import Turn
+from earmark.diarisation.turns import NUMBERED_SPEAKER, Turn
 from earmark.errors import DiarisationError
 
 _CLOCK = r"(?:\d{1,6}:)?\d{1,2}:\d{1,2}(?:[.,]\d{1,9})?"
@@ -18,10 +19,13 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _SOUND = r"(?:applause|cough(?:s|ing)?|cross ?talk|inaudible|laugh(?:s|ing|ter)?|music|noise|silence|unintelligible)\]"
 # After any placement, such as {\an8}: WhisperX's form unless it captions a sound, or a diariser's number in another.
 _LABEL = re.compile(
-    rf"(?i)^((?:\{{\\[^{{}}]*\}})*)(\[(?!{_SOUND})([^\[\]\r\n]+)\]: ?|\[speaker[ _]?\d+\] ?|speaker[ _]?\d+: ?)?"
+    rf"(?i)^((?:\{{\\[^{{}}]*\}})*)"
+    rf"(\[(?!{_SOUND})([^\[\]\r\n]+)\]: ?|\[{NUMBERED_SPEAKER}\] ?|{NUMBERED_SPEAKER}:(?!\d) ?)?"
 )
 _VOICE = re.compile(r"<v((?:\.[^\s.<>]+)*)(?:\s([^<>]*))?>")
 _WORD_TIME = re.compile(rf"<({_CLOCK})>")
+_SPAN = re.compile(r"<(/?)(c|i|b|u|lang|ruby|rt)(?:[.\s][^<>]*)?>")
+_DEEPEST = 8  # spans within spans
 _TAG = re.compile(r"<[^<>]*>")
 # SRT has no escapes, so what players take for markup becomes its full-width twin.
 _MARKUP = re.compile(r"[<>{}\\]|&(?=#?\w+;)")
@@ -45,15 +49,16 @@ class _Subtitles(Transcript):
         return [replace(times, speaker=_name_in_label(text))]
 
     @abstractmethod
-    def _named(self, text: str, speakers: Sequence[str | None]) -> str:
-        """One cue's text, given the speaker of each of its passages, of whom at least one is known."""
+    def _named(self, text: str, speakers: Sequence[str]) -> str:
+        """One cue's text, given the speaker of each of its passages, which is empty where unknown, but not for all."""
 
     def _written(self, speakers: Sequence[str | None]) -> str:
         pieces, done, remaining = [], 0, iter(speakers)
         for cue in self._cues:
             text, its = self._text[cue.place], list(islice(remaining, len(cue.passages)))
             if any(its) and not _is_dialogue(text):
-                pieces += [self._text[done : cue.place.start], self._named(text, its)]
+                kept = [found or str(given.speaker or "") for found, given in zip(its, cue.passages, strict=True)]
+                pieces += [self._text[done : cue.place.start], self._named(text, kept)]
                 done = cue.place.stop
         return "".join([*pieces, self._text[done:]])
 
@@ -68,7 +73,7 @@ class SubRip(_Subtitles):
                 f"{source}: it has no times; give SRT, WebVTT, or a Whisper's JSON with nothing before it"
             )
 
-    def _named(self, text: str, speakers: Sequence[str | None]) -> str:
+    def _named(self, text: str, speakers: Sequence[str]) -> str:
         return _labelled(text, _MARKUP.sub(lambda mark: chr(ord(mark[0]) + 0xFEE0), _in_one_line(speakers[0])))
 
 
@@ -76,17 +81,19 @@ class WebVTT(_Subtitles):
     """A speaker is a voice span, `<v Name>`. A cue whose words have times gets one at each change of speaker."""
 
     def _parts(self, text: str, times: Turn) -> list[Turn]:
+        if _is_labelled(text):  # visibly, and so for all of its words
+            return [replace(times, speaker=(name := _name_in_label(text)) and html.unescape(name))]
         inner = sorted(min(max(_seconds(time), times.start), times.end) for time in _WORD_TIME.findall(text))
-        edges, speaker, parts = pairwise([times.start, *inner, times.end]), _name_in_label(text), []
+        edges, speaker, parts = pairwise([times.start, *inner, times.end]), None, []
         for (start, end), words in zip(edges, _WORD_TIME.split(text)[::2], strict=True):
             speaker = next((name.strip() for _, name in _VOICE.findall(words)), None) or speaker
             parts.append(Turn(start, end, html.unescape(speaker) if speaker else None, origin=times.origin))
         return parts
 
-    def _named(self, text: str, speakers: Sequence[str | None]) -> str:
-        names = [speaker and html.escape(_in_one_line(speaker), quote=False) for speaker in speakers]
-        if (label := _LABEL.match(text)) and label[2]:  # visible, and so it stays
-            return _labelled(text, max(filter(None, names), key=names.count))
+    def _named(self, text: str, speakers: Sequence[str]) -> str:
+        names = [html.escape(_in_one_line(speaker), quote=False) for speaker in speakers]
+        if _is_labelled(text):
+            return _labelled(text, names[0])
         if len(names) > 1:
             return _voiced_by_word(text, names)
         if len(voices := _VOICE.findall(text)) > 1:  # nothing says when one gives way to the next
@@ -94,19 +101,33 @@ class WebVTT(_Subtitles):
         return _VOICE.sub(lambda voice: f"<v{voice[1]} {names[0]}>", text) if voices else f"<v {names[0]}>{text}"
 
 
-def _voiced_by_word(text: str, names: Sequence[str | None]) -> str:
-    first, *rest = _WORD_TIME.split(_VOICE.sub("", text).replace("</v>", ""))
-    stamps, pieces, speaking = ["", *(f"<{time}>" for time in rest[::2])], [], None
-    for stamp, words, name in zip(stamps, [first, *rest[1::2]], names, strict=True):
-        if name and name != speaking and _TAG.sub("", words).strip():
-            stamp, speaking = f"{'</v>' if speaking else ''}{stamp}<v {name}>", name
+def _voiced_by_word(text: str, names: Sequence[str]) -> str:
+    """Spans must nest, so those that are open at a change of voice are closed and opened again."""
+    first, *rest = _WORD_TIME.split(text)
+    stamps, spans = ["", *(f"<{time}>" for time in rest[::2])], deque[re.Match[str]](maxlen=_DEEPEST)
+    pieces, speaking, classes = [], "", ""
+    for stamp, marked, name in zip(stamps, [first, *rest[1::2]], names, strict=True):
+        classes = given[1] if (given := _VOICE.search(marked)) else classes
+        words, voice = _VOICE.sub("", marked).replace("</v>", ""), f"<v{classes} {name}>"
+        if name and voice != speaking and _TAG.sub("", words).strip():
+            closing = "".join(f"</{span[2]}>" for span in reversed(spans)) + ("</v>" if speaking else "")
+            stamp, speaking = closing + stamp + voice + "".join(span[0] for span in spans), voice
         pieces += [stamp, words]
+        for span in _SPAN.finditer(words):
+            if not span[1]:
+                spans.append(span)
+            elif spans:
+                spans.pop()
     return "".join(pieces) + ("</v>" if speaking else "")
+
+
+def _is_labelled(text: str) -> bool:
+    return bool((label := _LABEL.match(text)) and label[2])
 
 
 def _is_dialogue(text: str) -> bool:
     """Whether a later line of a cue has a label of its own. Nothing says when that speaker takes over."""
-    return any((label := _LABEL.match(line)) and label[2] for line in _LINE.findall(text)[1:])
+    return any(map(_is_labelled, _LINE.findall(text)[1:]))
 
 
 def _name_in_label(text: str) -> str | None:
@@ -117,8 +138,8 @@ def _labelled(text: str, name: str) -> str:
     return _LABEL.sub(lambda start: f"{start[1]}[{name.translate(_BRACKETS)}]: ", text, count=1)
 
 
-def _in_one_line(name: str | None) -> str:
-    return " ".join((name or "").split())
+def _in_one_line(name: str) -> str:
+    return " ".join(name.split())
 
 
 def _seconds(clock: str) -> float:

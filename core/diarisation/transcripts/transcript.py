@@ -8,7 +8,7 @@ import numpy as np
 
 from earmark.arrays import Array
 from earmark.diarisation.annotations import Diarisation, turns_of
-from earmark.diarisation.turns import Turn, is_name, is_placeholder
+from earmark.diarisation.turns import Turn, is_name
 
 _REACH_SECONDS = 1.0  # a recogniser and a diariser seldom disagree on a time by more
 _CONTEXT_WEIGHT = 1e-3
@@ -22,17 +22,17 @@ class Transcript(ABC):
 
     def with_speakers(self, turns: Diarisation) -> str:
         """The file's text, in which each passage has the speaker who talks most during it."""
-        found = speakers_during(self.passages, turns_of(turns))
-        return self._written(list(map(_better_known, self.passages, found, strict=True)))
+        turns = turns_of(turns)
+        names = {str(turn.speaker) for turn in turns if turn.confidence is not None or is_name(turn.speaker)}
+        speakers = speakers_during(self.passages, turns)
+        for at, passage in enumerate(self.passages):
+            if speakers[at] and speakers[at] not in names and is_name(passage.speaker):  # no name is lost to a number
+                speakers[at] = str(passage.speaker)
+        return self._written(speakers)
 
     @abstractmethod
     def _written(self, speakers: Sequence[str | None]) -> str:
         """`speakers` follows `passages`. Where it has None, the passage is left as it was."""
-
-
-def _better_known(passage: Turn, found: str | None) -> str | None:
-    """A name that the transcript gives is not lost to a mere number."""
-    return str(passage.speaker) if found and is_placeholder(found) and is_name(passage.speaker) else found
 
 
 def speakers_during(passages: Sequence[Turn], turns: Sequence[Turn]) -> list[str | None]:

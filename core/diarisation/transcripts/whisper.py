@@ -61,8 +61,10 @@ class WhisperJSON(Transcript):
             for (entry, times), its in zip(entries, own, strict=True):
                 if speaker := its if times or "word" not in entry else speaker:
                     entry["speaker"] = speaker
-        for segment in document if isinstance(document, list) else document.get("segments") or ():
+        top = {"segments": document} if isinstance(document, list) else document
+        for segment in (segments := top.get("segments") or ()):
             _lend_speaker(segment)
+        _mirror([word for segment in segments for word in segment.get("words") or ()], top.get("word_segments") or ())
         return _laid_out_like(self._text, document)
 
 
@@ -90,6 +92,14 @@ def _lend_speaker(segment: Entry) -> None:
     if "speaker" in segment and not any(_times(word, "") for word in words):
         for word in words:
             word["speaker"] = segment["speaker"]
+
+
+def _mirror(words: Sequence[Entry], copies: Sequence[Entry]) -> None:
+    """WhisperX's second list of the words has no segments to go by, and must agree with the first."""
+    if [word.get("word") for word in words] == [copy.get("word") for copy in copies]:
+        for word, copy in zip(words, copies, strict=True):
+            if "speaker" in word:
+                copy["speaker"] = word["speaker"]
 
 
 def _laid_out_like(text: str, document: Any) -> str:
