@@ -12,9 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from earmark.arrays import digest
 from earmark.audio.clip import Clip
 from earmark.audio.encoded import AudioFile, Encoded, is_encoded, opened
 from earmark.audio.entrance import blocks, describe
+from earmark.documents import user_path
 from earmark.errors import ArgumentError, AudioError, ConfigError, GalleryError, collected_warnings, warn
 from earmark.gallery.gallery import Gallery, check_gallery
 from earmark.result import Reason, Result
@@ -56,7 +58,7 @@ def map_with_gallery[T, R](
     """All that `work(gallery, task)` yields for each task, in order. Each worker opens the gallery for itself."""
     if type(jobs) is not int or not jobs:
         raise ArgumentError(f"jobs must be a number of processes, or -1 for one on each core, not {jobs!r}")
-    gallery.identifier()  # once, here, and not in every worker
+    identifier = gallery.identifier()  # once, here, and not in every worker
     if jobs == 1 and scheduler is None:
         for task in tasks:
             yield from work(gallery, task)
@@ -64,7 +66,7 @@ def map_with_gallery[T, R](
 
     import joblib
 
-    opening = *gallery.__reduce__(), gallery.path.stat().st_ctime_ns
+    opening = *gallery.__reduce__(), digest(gallery.database.last_written(), identifier.ensemble.rule_files)
     calls = (joblib.delayed(_work)(opening, work, task) for task in tasks)
     with joblib.parallel_config("loky", inner_max_num_threads=1) if scheduler is None else _cluster(scheduler):
         parallel = joblib.Parallel(jobs if scheduler is None else -1, return_as="generator", batch_size=1)
@@ -103,7 +105,7 @@ def _cluster(scheduler: Any) -> Iterator[None]:
 def _portable(file: Encoded) -> Path | AudioFile | AudioError:
     """What a worker needs of a file: its whole path, or else its bytes, since an open file cannot be pickled."""
     if isinstance(file, str | os.PathLike):
-        return Path(os.path.expanduser(file)).absolute()  # noqa: PTH111 (Path's fails on "~take.wav")
+        return user_path(file).absolute()
     if not is_encoded(file):
         return AudioError(f"{type(file).__name__} cannot be sent to workers; give paths, bytes or binary files")
     try:
@@ -149,8 +151,8 @@ def _in_batches(numbered: Iterable[tuple[int, Clip]]) -> Iterator[tuple[list[int
 
 
 @lru_cache(maxsize=1)
-def _opened(open_gallery: Callable[..., Gallery], arguments: tuple[Any, ...], changed: int) -> Gallery:
-    """Workers outlive a batch. `changed` tells a new gallery at the same path from the old one."""
+def _opened(open_gallery: Callable[..., Gallery], arguments: tuple[Any, ...], state: str) -> Gallery:
+    """Workers outlive a batch. `state` tells a new gallery, or new rules, from the old ones at the same path."""
     try:
         gallery = open_gallery(*arguments)
         gallery.identifier()

@@ -156,6 +156,11 @@ def test_a_person_per_sound_track(first):
         read(data, channel=2)
 
 
+def test_a_sound_track_is_heard_after_the_first_has_ended():
+    heard = read(muxed("matroska", Track([(0, JOHN)], "aac", **DEFAULT), Track([(25, CORI)], "aac")))
+    assert (time_of(JOHN, heard), time_of(CORI, heard)) == (at(0), at(25))
+
+
 @pytest.mark.parametrize(("container", "codec"), [*JOINABLE, ("flac", "flac"), ("ipod", "aac"), ("flv", "aac")])
 def test_any_damage_gives_audio_or_an_audio_error(container, codec):
     data, rng = np.frombuffer(encoded(container, codec, JOHN), np.uint8), np.random.default_rng(0)

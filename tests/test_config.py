@@ -9,6 +9,7 @@ from earmark import ConfigError, EarmarkWarning, Gallery, Registry
 from earmark.config.ensemble import Ensemble
 from earmark.config.setup import Setup
 from earmark.plugin.registry import default_registry
+from earmark.plugins.classifiers.cosine import Cosine
 from earmark.plugins.conditions.scene import SceneEstimator
 
 MINIMAL = 'fusion = "sum"\n[members.a]\nfeature = "mfcc"\nclassifier = "gmm"\n'
@@ -64,6 +65,13 @@ def test_an_inherited_member_can_be_changed_or_dropped(tmp_path):
     assert list(load(tmp_path, 'extends = "default"\nmembers.gfcc = false').weights) == ["voice", "noisy"]
 
 
+@pytest.mark.parametrize("base", ["default", "base.toml"])
+def test_dropping_a_misspelt_member_is_noticed(tmp_path, base):
+    (tmp_path / "base.toml").write_text('extends = "default"')
+    with pytest.warns(EarmarkWarning, match=r"members\.gfc: no such member .* try gfcc, noisy, voice"):
+        assert "gfcc" in load(tmp_path, f'extends = "{base}"\nmembers.gfc = false').weights
+
+
 def test_an_inherited_gate_can_be_made_hard(tmp_path):
     gate = load(tmp_path, 'extends = "default"\ngate.hard = true').gate
     assert (gate.hard, gate.plugin.name) == (True, "linear")
@@ -76,6 +84,12 @@ def test_a_new_set_of_rules_displaces_no_folder_of_its_name(tmp_path, name, is_o
     shutil.copy(default_registry().data("rules")["default"] / "pink.toml", folder / "kitchen.toml")
     (folder.parent / "base.toml").write_text(text := f'extends = "default"\nrules = "{name}"')
     assert ("kitchen" in load(tmp_path, 'extends = "site/base.toml"' if inherited else text).rule_files) == is_own
+
+
+def test_a_bundle_for_an_older_version_is_not_said_to_have_other_options(tmp_path, monkeypatch):
+    monkeypatch.setattr(Cosine, "version", "next")
+    with pytest.warns(EarmarkWarning, match="A bundle fits another version of it; run `earmark train`"):
+        Gallery.create(tmp_path / "g").close()
 
 
 def test_a_background_without_its_calibration_is_not_said_to_be_missing(tmp_path):
@@ -149,3 +163,11 @@ def test_members_that_know_no_strangers_rank_but_vouch_for_nobody(gallery, tmp_p
     results = [gallery.identify(recording(name, "other")) for name in NAMES]
     assert [(result.speaker, result.candidates[0].name) for result in results] == [(None, name) for name in NAMES]
     assert Gallery.open(gallery.path, stranger_rate=1).identify(recording("john", "other")).speaker == "john"
+
+
+def test_a_config_and_a_rule_file_are_told_apart(gallery, tmp_path):
+    with pytest.raises(ConfigError, match="may be a rule file"):
+        gallery.rebuild(default_registry().data("rules")["default"] / "pink.toml")
+    (config := tmp_path / "mine.toml").write_text('extends = "default"')
+    with pytest.raises(ConfigError, match="may be a config"):
+        Gallery.open(gallery.path, config)

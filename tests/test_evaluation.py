@@ -282,6 +282,14 @@ def test_only_an_earlier_result_is_overwritten(run, enrolled, clips, tmp_path, o
     assert [run("evaluate", enrolled, clips, option, tmp_path / "result")[0] for _ in range(2)] == [0, 0]
 
 
+@pytest.mark.parametrize("save", ["save_csv", "save_report"])
+def test_python_saves_no_result_over_a_gallery(gallery, clips, save):
+    found, before = evaluate(gallery, clips), gallery.path.read_bytes()
+    with pytest.raises(earmark.ConfigError, match="would be lost"):
+        getattr(found, save)(gallery.path)
+    assert gallery.path.read_bytes() == before
+
+
 def test_strangers_alone_can_be_measured(run, enrolled, clips, tmp_path):
     shutil.copytree(clips / "visitor", tmp_path / "clips/visitor")
     status, out, _ = run("evaluate", enrolled, tmp_path / "clips", "--report", tmp_path / "page.html")
@@ -327,3 +335,21 @@ def test_the_page_stands_alone_and_names_stay_text(run, gallery, clips, tmp_path
         trials = list(csv.DictReader(file))
     assert len(trials) == 2 * 7 * 4
     assert f"'{AWKWARD}" in {row["speaker"] for row in trials} & {row["best"] for row in trials}
+
+
+def test_a_table_of_labels_is_not_taken_for_an_earlier_result(run, enrolled, clips, tmp_path):
+    (labels := tmp_path / "labels.csv").write_text(text := "file,speaker\na.wav,Ann\n")
+    assert [run("evaluate", enrolled, clips, option, labels)[0] for option in ("--csv", "--report")] == [2, 2]
+    assert labels.read_text() == text
+    assert run("evaluate", enrolled, clips, "--csv", tmp_path / "x", "--report", tmp_path / "x")[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("folders", "doubt"), [(["monday/John"], "a stranger, 'monday'"), (["john", "cori"], "under another speaker")]
+)
+def test_clips_that_are_filed_wrongly_bring_a_warning(gallery, tmp_path, folders, doubt):
+    for folder in folders:
+        (place := tmp_path / "clips" / folder).mkdir(parents=True)
+        recording("john", "other").copy_into(place)
+    with pytest.warns(earmark.EarmarkWarning, match=doubt):
+        evaluate(gallery, tmp_path / "clips")

@@ -43,7 +43,7 @@ def test_any_history_gives_the_models_that_the_audio_gives(gallery):
     answers = [watcher.identify(probe, RATE)]
     for change in (
         lambda: gallery.enroll("john", told[:2], RATE, force=True),
-        lambda: gallery.learn(speech("john", "enrol"), RATE),
+        lambda: gallery.learn(speech("john", "enrol")[:-1], RATE),
         lambda: gallery.enroll("john", recording("john", "probe")),
         lambda: gallery.remove("john", recording=4),
         lambda: gallery.enroll("john", told[2], RATE, force=True),
@@ -94,10 +94,11 @@ def test_learning_is_capped_listed_apart_and_undone_whole(gallery, run, monkeypa
         monkeypatch.setattr(module, "MOST_LEARNT", 2)
     before = gallery.identify(recording("cori", "probe"))
     assert len(gallery.recordings("cori")) == 1  # answering keeps nothing
-    kept = [gallery.learn(speech("cori", "enrol")[at * RATE :], RATE) for at in (0, 5, 10)]
+    kept = [gallery.learn(speech("cori", "enrol")[at * RATE :], RATE) for at in (1, 5, 10)]
     assert gallery.recordings("cori")[1:] == kept[1:]
     assert gallery.learn(speech("cori", "enrol")[10 * RATE :], RATE) is None
-    assert "learnt as john" in run("learn", gallery.path, recording("john", "enrol"))[1]
+    assert "not learnt" in run("learn", gallery.path, recording("john", "enrol"))[1]  # which he has already
+    assert "learnt as john" in run("learn", gallery.path, recording("john", "other"))[1]
     assert "2 learnt" in run("speakers", gallery.path)[1]
     assert gallery.identify(recording("cori", "probe")) != before
     trace = gallery.audio("cori", kept[-1].id)[20_000:20_032]
@@ -116,7 +117,7 @@ def test_nothing_is_learnt_from_strangers_noise_or_silence(gallery):
 
 def test_what_was_learnt_has_no_say_in_what_is_learnt(gallery):
     judged = gallery._resident.identifier(learnt=False).identify(recording("cori", "probe"))
-    assert gallery.learn(speech("cori", "enrol"), RATE)
+    assert gallery.learn(speech("cori", "enrol")[:-1], RATE)
     assert gallery._resident.identifier(learnt=False).identify(recording("cori", "probe")) == judged
     assert gallery.identify(recording("cori", "probe")) != judged
 

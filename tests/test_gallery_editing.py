@@ -9,6 +9,7 @@ import stat
 import sys
 import types
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,8 +18,10 @@ from conftest import DATA, NAMES, recording, speech
 
 from earmark import EarmarkWarning, Gallery, GalleryError, NotEnrolledError, Reason
 from earmark.audio.manifest import read_manifest
+from earmark.batch import identify_files
 from earmark.gallery.database import Database
 from earmark.names import name_key
+from earmark.plugin.registry import default_registry
 
 RATE = 16000
 pytestmark = pytest.mark.filterwarnings("error::earmark.EarmarkWarning")
@@ -110,7 +113,7 @@ def test_recordings_are_listed_fetched_and_removed(gallery):
     assert not [trace for trace in traces if trace in gallery.path.read_bytes()]
 
 
-@pytest.mark.parametrize("wrong", [1, 99, 2**70, True, "2", [2]])
+@pytest.mark.parametrize("wrong", [1, 99, 2**70, True, "2", [2, 99]])
 def test_only_a_persons_own_recording_can_be_removed(gallery, wrong):
     with pytest.raises(NotEnrolledError, match="the ids are 2"):
         gallery.remove("john", recording=wrong)
@@ -257,3 +260,55 @@ def test_an_open_gallery_answers_nothing_from_a_file_that_something_else_replace
     assert answers(gallery) == list(NAMES)
     gallery.path.unlink()
     assert answers(gallery) == list(NAMES)
+
+
+def test_a_long_clip_that_was_learnt_is_known_again_by_its_start(gallery):
+    clip = np.concatenate([speech("john", part) for part in ("other", "probe", "other")])
+    assert len(clip) > 5 * RATE and gallery.learn(clip, RATE, source=Path("hall"))
+    with pytest.warns(EarmarkWarning, match="moved from 'john'"):
+        gallery.enroll("cori", clip, RATE, force=True)
+    assert len(gallery.recordings("john")) == 1 and gallery.learn(clip, RATE) is None
+
+
+def test_a_wrong_correction_is_mended_by_someone_who_has_the_clip_already(gallery):
+    gallery.enroll("john", clip := recording("john", "other"))
+    for name, notes in ("cori", "already enrolled as 'john'"), ("john", "given twice|moved from 'cori'"):
+        with pytest.warns(EarmarkWarning, match=notes):
+            gallery.enroll(name, clip, force=True)
+    assert [len(gallery.recordings(name)) for name in ("john", "cori")] == [2, 1]
+
+
+def test_recordings_are_removed_all_together_or_not_at_all(gallery, run):
+    ids = [gallery.enroll("john", recording("john", part), force=True).recordings[0] for part in ("other", "probe")]
+    assert run("remove", gallery.path, "john", "--recording", ids[0], "--recording", 999)[0] == 1
+    assert len(gallery.recordings("john")) == 3
+    gallery.remove("john", ids)
+    assert len(gallery.recordings("john")) == 1
+
+
+def test_voiceprints_outlast_a_rebuild(gallery):
+    gallery.rebuild()
+    assert query(gallery.path, "SELECT count(*) FROM cache WHERE key LIKE 'voiceprint.%'") == [(3,)]
+
+
+def test_an_offset_is_not_taken_for_clipping(gallery):
+    sound = speech("john", "other")
+    assert not gallery.enroll("john", (2048 + 300 * sound / np.abs(sound).max()).astype(np.int16), RATE).warnings
+
+
+@pytest.mark.parametrize("command", [["enroll", "g", "Sam", ""], ["enroll", "g", "--from", ""], ["embed", ""]])
+def test_an_empty_path_does_not_stand_for_the_current_folder(run, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    recording("john", "enrol").copy_into(tmp_path)
+    status, _, err = run(*command)
+    assert (status, "it is empty" in err, (tmp_path / "g").exists()) == (2, True, False)
+
+
+def test_a_gallery_keeps_its_place_and_rules_when_the_working_folder_changes(gallery, tmp_path, monkeypatch):
+    monkeypatch.chdir(gallery.path.parent)
+    default_registry().data("rules")["calls"].copy("~rules")
+    opened = Gallery.open(gallery.path.copy("~home.earmark"), "~rules")
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    clip = recording("john", "other")
+    assert list(identify_files(opened, [clip], jobs=2)) == [opened.identify(clip)]

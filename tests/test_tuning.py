@@ -216,10 +216,13 @@ def test_a_strangers_clips_under_a_members_name_are_not_adapted_to(hall, tmp_pat
     assert readable_voices(two.path, tmp_path / "site") == ["john"]
 
 
-def test_an_adaptation_outlives_new_rules_and_damage_to_it_is_named(gallery, hall, tmp_path):
+def test_an_adaptation_outlives_new_rules_and_damage_to_it_is_named(gallery, hall, tmp_path, run):
     clips_in_hall(tmp_path / "clips", hall, dict(zip(NAMES, NAMES, strict=True)))
     tuning.tune(gallery, clips=tmp_path / "clips", cases=30).save(site := tmp_path / "site")
     text = (file := site / "adaptation.json").read_text()
+    (site / "fan.toml.txt").touch()
+    _, out, err = run("rules", "check", site)
+    assert "Voices from there: 3" in out and "fan.toml.txt: it is not read" in err
     with pytest.warns(earmark.EarmarkWarning, match="adaptation.json, place.toml will be read"):
         tuning.tune(gallery, "white", cases=15).save(site, overwrite=True)
     assert file.read_text() == text

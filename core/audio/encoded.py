@@ -6,10 +6,10 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import IO, Any, Protocol, TypeGuard
 
 from earmark import limits
+from earmark.documents import user_path
 from earmark.errors import AudioError
 
 UNNAMED = "the audio data"
@@ -67,8 +67,7 @@ def _binary(audio: Any, name: str, stack: ExitStack) -> IO[bytes]:
     if isinstance(audio, bytes | bytearray | memoryview):
         return io.BytesIO(audio)
     if isinstance(audio, str | os.PathLike):
-        # Path.expanduser fails on a file called "~take.wav".
-        file = stack.enter_context(Path(os.path.expanduser(audio)).open("rb"))  # noqa: PTH111, SIM115
+        file = stack.enter_context(user_path(audio).open("rb"))
         return file if file.seekable() else _spooled(file, name, stack)
     if not isinstance(nothing := audio.read(0), bytes):
         getattr(nothing, "close", bool)()  # a coroutine that is dropped would warn

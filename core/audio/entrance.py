@@ -123,10 +123,11 @@ def _mixed(file: AudioFile, tracks: Sequence[int]) -> Iterator[Array]:
 
 
 def _filled_in(main: Iterable[Array], others: Iterator[Array]) -> Iterator[Array]:
-    """The blocks of `main`, with the `others` heard in its long pauses."""
-    for block in main:
-        other = next(others, block[:0])[: len(block)]
-        yield block + np.pad(other, (0, len(block) - len(other))) * pauses(block, SAMPLE_RATE)
+    """The blocks of `main`, with the `others` heard in its long pauses and after its end."""
+    for block, other in zip_longest(main, others, fillvalue=np.zeros(0, np.float32)):
+        after = (0, max(0, len(other) - len(block)))
+        heard = np.pad(pauses(block, SAMPLE_RATE), after, constant_values=True)
+        yield np.pad(block, after) + np.pad(other, (0, len(heard) - len(other))) * heard
 
 
 def _converted(pieces: Iterable[tuple[Array, float]], source: str, channel: int | None = None) -> Iterator[Array]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from earmark import limits
-from earmark.documents import read_text, word
+from earmark.documents import read_text, user_path, word
 from earmark.errors import GalleryError, ManifestError, choices, warn
 from earmark.names import clean_name, from_cell, name_key
 
@@ -51,7 +51,7 @@ def gender_word(text: str | None) -> str | None:
 
 def read_manifest(source: str | os.PathLike[str]) -> list[Speaker]:
     """The speakers of a folder of folders, or of a CSV with the columns file, speaker and perhaps gender."""
-    path = Path(source).expanduser()
+    path = user_path(source)
     speakers = _from_folder(path) if path.is_dir() else _from_table(path)
     if not speakers:
         raise ManifestError(f"{path}: no recordings with a speaker; give a folder per speaker, or a CSV of them")
@@ -134,8 +134,7 @@ def _from_table(table: Path) -> list[Speaker]:
 
 def _listed_file(folder: Path, cell: str) -> Path:
     """macOS decomposes the accents in file names, and spreadsheets compose them."""
-    # Path.expanduser fails on a file called "~take.wav".
-    given = os.path.expanduser(cell.replace("\\", "/"))  # noqa: PTH111
+    given = str(user_path(cell.replace("\\", "/")))
     spellings = [folder / each for each in (given, normalize("NFC", given), normalize("NFD", given))]
     return next(filter(os.path.lexists, spellings), spellings[0])
 
@@ -158,9 +157,9 @@ def _rows(table: Path, required: tuple[str, ...]) -> Iterator[tuple[int, dict[st
     columns, above, separator = max(found, key=lambda candidate: (len(candidate[0]), candidate[1]))
     body = io.StringIO(text.split("\n", -above)[-1])
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
-    line = -above
+    line = -above  # the last that was read whole
     try:
-        width, line = len(next(reader)), line + 1
+        width, line = len(next(reader)), reader.line_num - above
         for cells in reader:
             line = reader.line_num - above
             if not "".join(cells).strip() or _columns(cells) == columns:

@@ -66,13 +66,14 @@ def config(
 ) -> None:
     """Print a preset, as a start for a config of your own; or the config that a gallery holds."""
     from earmark.config.setup import Setup, preset_text
+    from earmark.documents import user_path
     from earmark.gallery.database import Database
     from earmark.gallery.storage import unpack
     from earmark.plugin.registry import default_registry
 
     setup, registry = Setup(source), default_registry()
     if source.casefold() not in (presets := registry.data("presets")):
-        if not (path := Path(source).expanduser()).is_file():
+        if not (path := user_path(source)).is_file():
             raise ConfigError(f"{source}: neither a gallery's file nor a preset; the presets are {choices(presets)}")
         with closing(Database(path)) as database:
             setup = unpack(database)
@@ -81,7 +82,7 @@ def config(
         sys.stdout.flush()
         if setup.rule_files or setup.background:
             say("The gallery holds its own copy of the files that this names; --out FOLDER writes them too.")
-    elif (out := out.expanduser()).is_dir() and any(out.iterdir()):
+    elif (out := user_path(out)).is_dir() and any(out.iterdir()):
         raise ConfigError(f"{out}: it is not an empty folder, and nothing is overwritten; choose a new one")
     else:
         print(plain(str(setup.write(out, registry))))

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from earmark.cli.console import AsJson, plain, progress, recordings_in, say
+from earmark.cli.console import AsJson, given_path, plain, progress, recordings_in, say
 from earmark.errors import AudioError
 from earmark.limits import FALSE_ACCEPT_RATE
 
@@ -36,7 +36,10 @@ def compare(
 
 
 def embed(
-    audio: Annotated[list[Path], typer.Argument(metavar="AUDIO", help="Recordings of one speaker each, or folders.")],
+    audio: Annotated[
+        list[Path],
+        typer.Argument(metavar="AUDIO", parser=given_path, help="Recordings of one speaker each, or folders."),
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object for each file, one per line.")] = False,
 ) -> None:
     """Print each recording's voice as a unit vector: the file, the model's version and the numbers, between tabs."""

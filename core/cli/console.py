@@ -26,6 +26,13 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 _SHOWN_AFTER_SECONDS = 0.5
 
 
+def given_path(text: str) -> Path:
+    """The parser for what may be a folder of recordings. An unset shell variable must not stand for the current one."""
+    if not text:
+        raise typer.BadParameter("it is empty; give a path")
+    return Path(text)
+
+
 def recordings_in(paths: Iterable[Path]) -> list[Encoded]:
     """What these arguments stand for: a folder for the recordings under it, and - for a file on standard input."""
     from earmark.audio.manifest import audio_files

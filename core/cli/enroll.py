@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from earmark.cli.console import ConfigName, GalleryPath, plain, progress, recordings_in, say
+from earmark.cli.console import ConfigName, GalleryPath, given_path, plain, progress, recordings_in, say
 from earmark.cli.label import RecordingId
 from earmark.errors import AudioError, ConfigError, DiarisationError, EnrolmentError, GalleryError
 from earmark.limits import MINIMUM_SECONDS
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from earmark.gallery.gallery import Gallery
 
 Recordings = Annotated[
-    list[Path] | None, typer.Argument(metavar="AUDIO", help="15 to 30 s of speech in all; - is standard input.")
+    list[Path] | None,
+    typer.Argument(metavar="AUDIO", parser=given_path, help="15 to 30 s of speech in all; - is standard input."),
 ]
 Force = Annotated[
     bool, typer.Option("--force", help="You vouch for the voice. A short clip of someone enrolled is a correction.")
@@ -45,7 +46,10 @@ def enroll(
     name: Annotated[str | None, typer.Argument(metavar="NAME", help="Who is speaking.")] = None,
     audio: Recordings = None,
     source: Annotated[
-        Path | None, typer.Option("--from", help="A folder per speaker, or a CSV of file, speaker and perhaps gender.")
+        Path | None,
+        typer.Option(
+            "--from", parser=given_path, help="A folder per speaker, or a CSV of file, speaker and perhaps gender."
+        ),
     ] = None,
     rttm: Annotated[
         Path | None, typer.Option(metavar="NAMED.rttm", help="Turns that carry names; give their AUDIO and no NAME.")

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -56,16 +55,18 @@ def evaluate(
 ) -> None:
     """Measure a gallery on labelled clips, in noise if you like. People who are not enrolled are strangers."""
     from earmark import evaluation
+    from earmark.evaluation.outputs import output_path
     from earmark.gallery.gallery import Gallery
 
     if more and not noise:
         raise typer.BadParameter(f"{more[0]}: give one folder or CSV of clips, and put --noise before noises")
+    if report and csv and report.resolve() == csv.resolve():
+        raise typer.BadParameter(f"{csv} is given for both --report and --csv; name two files")
     inputs = {path.resolve() for path in (gallery, clips)}
     for out in filter(None, (report, csv)):
         if out.resolve() in inputs or out.is_dir():
             raise typer.BadParameter(f"{out} is a folder or an input; name a new file to write")
-        if _is_binary(out):
-            raise typer.BadParameter(f"{out} is no earlier result, and would be lost; name a new file to write")
+        output_path(out)  # now, and not after the work
     found = evaluation.evaluate(
         Gallery.open(gallery, rules, stranger_rate),
         clips,
@@ -90,14 +91,6 @@ def evaluate(
             save(path)
             say(f"Wrote {path}")
     raise typer.Exit(int(bool(found.skipped)))
-
-
-def _is_binary(path: Path) -> bool:
-    """As a recording or a gallery is."""
-    if not (path.is_file() and os.access(path, os.R_OK)):
-        return False
-    with path.open("rb") as file:
-        return b"\0" in file.read(1 << 16)
 
 
 def _numbers(given: list[str], option: str) -> list[float]:

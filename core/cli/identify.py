@@ -57,7 +57,7 @@ def identify(
         raise typer.BadParameter("--csv goes with neither --json nor --explain")
     opened = Gallery.open(gallery, rules, stranger_rate)
     identifier = opened.identifier(progress)
-    files = [str(file) for given in audio for file in (audio_files([Path(given)]) if Path(given).is_dir() else [given])]
+    files = [str(file) for it in audio for file in (audio_files([Path(it)]) if it and Path(it).is_dir() else [it])]
     recordings = [standard_input() if file == "-" else file for file in files]
     explainer = Explainer(identifier.rules, identifier.threshold) if explain else None
     reasons = partial(_print_reasons, explainer, identifier.ensemble.gate) if explainer else None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from earmark.cli.console import GalleryPath, Rules, StrangerRate, print_table, progress, say, verdict
+from earmark.cli.console import GalleryPath, Rules, StrangerRate, given_path, print_table, progress, say, verdict
 
 if TYPE_CHECKING:
     from earmark.diarisation import Naming, Turn
@@ -21,7 +21,10 @@ RecordingId = Annotated[
 
 def label(
     gallery: GalleryPath,
-    audio: Annotated[Path, typer.Argument(metavar="AUDIO", help="A recording of several people, or a folder of them.")],
+    audio: Annotated[
+        Path,
+        typer.Argument(metavar="AUDIO", parser=given_path, help="A recording of several people, or a folder of them."),
+    ],
     transcript: Annotated[
         Path | None, typer.Option(metavar="FILE", help="SRT, WebVTT or Whisper's JSON, to print with names.")
     ] = None,

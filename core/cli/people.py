@@ -8,8 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from earmark.cli.console import AsJson, ConfigName, GalleryPath, plain, print_table, progress, recordings_in, say
-from earmark.errors import AudioError
+from earmark.cli.console import (
+    AsJson,
+    ConfigName,
+    GalleryPath,
+    given_path,
+    plain,
+    print_table,
+    progress,
+    recordings_in,
+    say,
+)
+from earmark.errors import AudioError, choices
 from earmark.gallery.database import Database
 from earmark.gallery.listing import listing
 
@@ -93,11 +103,11 @@ def remove(
     ] = None,
 ) -> None:
     """Erase a person or some of their recordings, and all that was derived from them."""
-    opened = _opened(gallery)
-    for recording in dict.fromkeys(recordings) if recordings else (None,):
-        opened.remove(name, recording)
-        is_left = recording and opened.database.namesakes(name)
-        say(f"Removed recording {recording} of {name}." if is_left else f"Removed {name}.")
+    (opened := _opened(gallery)).remove(name, recordings or None)
+    if recordings and opened.database.namesakes(name):
+        say(f"Removed recording {choices(set(recordings))} of {name}.")
+    else:
+        say(f"Removed {name}.")
 
 
 def rename(
@@ -118,7 +128,9 @@ def merge(gallery: GalleryPath, name: Name, into: Annotated[str, typer.Argument(
 
 def learn(
     gallery: GalleryPath,
-    audio: Annotated[list[Path], typer.Argument(metavar="AUDIO", help="Clips of one speaker each, or folders.")],
+    audio: Annotated[
+        list[Path], typer.Argument(metavar="AUDIO", parser=given_path, help="Clips of one speaker each, or folders.")
+    ],
 ) -> None:
     """Keep those clips whose speaker is beyond doubt, as more of that person's voice."""
     from earmark.audio.entrance import describe

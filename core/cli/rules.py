@@ -34,6 +34,8 @@ def check(
         raise typer.Exit(1)
     files = f"{found.files} rule file{'s' * (found.files > 1)}"
     print(plain(f"{folder}: no mistakes in {files}. The set fits {' and '.join(found.fits)}."))
+    if site := found.adaptation:
+        print(f"It is adapted to a site. Voices from there: {len(site.voices)}; score offset: {site.score_offset:g}.")
 
 
 @app.command()

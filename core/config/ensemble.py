@@ -95,10 +95,11 @@ class Ensemble:
                     "accurate; run `earmark train` on a corpus"
                 )
             elif (trained := next(near, None)) is not None:
+                fits = "another version of it;" if trained == str(member) else f"{trained}; use those options, or"
                 warn(
                     f"{self.setup.source}: members.{member.id}: nothing trained fits {member} with {self.calibration}, "
-                    f"so it is fitted on the gallery alone, which is less accurate. A bundle fits {trained}; "
-                    "use those options, or run `earmark train` on a corpus"
+                    f"so it is fitted on the gallery alone, which is less accurate. A bundle fits {fits} "
+                    "run `earmark train` on a corpus"
                 )
 
     def _warn_of_overruled_weights(self) -> None:

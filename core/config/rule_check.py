@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from earmark.audio.clip import hiss
+from earmark.config.adaptation import Adaptation
 from earmark.config.ensemble import Ensemble
 from earmark.config.setup import Setup
 from earmark.documents import StrPath, word
@@ -20,6 +21,7 @@ class Check:
     files: int
     fits: list[str]
     """The configs that have all of the members named: the one given, or presets."""
+    adaptation: Adaptation
     mistakes: list[str]
     doubts: list[str]
 
@@ -33,7 +35,8 @@ def check_rules(rules: str | Path, config: StrPath | None, registry: Registry) -
     named = _read(paths, None).named
     nearest = max(members, key=lambda name: len(named & members[name]))
     reading = _read(paths, members[nearest] if config or named & members[nearest] else None)
-    fits, doubts = [name for name in members if named <= members[name]], []
+    fits, adaptation = [name for name in members if named <= members[name]], Adaptation()
+    doubts = [f"{path}: it is not read; end its name with .toml" for path in paths[0].parent.glob("*.toml.txt")]
     if not (fits or config):
         remedy = "mend the names, or pass --config to check them against your own config"
         reading.mistakes.append(RuleError(f"{rules}: no preset has all of the members {choices(named)}; {remedy}"))
@@ -41,8 +44,9 @@ def check_rules(rules: str | Path, config: StrPath | None, registry: Registry) -
         with reading.noting():
             ensemble = Ensemble(setups[nearest], registry, rules)
             reading.mistakes += _detection_mistakes(ensemble, paths)
-            doubts = [*never_picked(reading.files, ensemble.noise), *_all_nil(reading.files)]
-    return Check(len(paths), fits, list(map(str, reading.mistakes)), doubts)
+            adaptation = ensemble.adaptation
+            doubts += [*never_picked(reading.files, ensemble.noise), *_all_nil(reading.files)]
+    return Check(len(paths), fits, adaptation, list(map(str, reading.mistakes)), doubts)
 
 
 def _read(paths: Sequence[Path], members: Collection[str] | None) -> Reading:

@@ -26,6 +26,7 @@ class GateConfig(Options):
 
 class Config(Options):
     instead_of_missing: ClassVar[str] = ', or the line extends = "default"'
+    telltales: ClassVar[dict[str, str]] = {"snr_db": 'a rule file; name its folder in a config, as rules = "FOLDER"'}
 
     format: Literal[1] = 1
     extends: str | None = None

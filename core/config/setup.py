@@ -11,9 +11,9 @@ from earmark import limits
 from earmark.config.bundles import file_name, read_bundle
 from earmark.config.choices import Chooser
 from earmark.config.schema import Config
-from earmark.documents import StrPath, parse_toml, read_text, validate, word, write_file
-from earmark.errors import ConfigError, choices
-from earmark.fuzzy.files import read_rule_folder, toml_files
+from earmark.documents import StrPath, parse_toml, read_text, user_path, validate, word, write_file
+from earmark.errors import ConfigError, choices, warn
+from earmark.fuzzy.files import is_shipped, read_rule_folder
 from earmark.plugin.registry import Registry
 
 Table = dict[str, Any]
@@ -38,7 +38,7 @@ class Setup:
     @classmethod
     def load(cls, config: StrPath, registry: Registry) -> Setup:
         """From a preset's name or the path of a config file."""
-        path, presets = Path(config).expanduser(), registry.data("presets")
+        path, presets = user_path(config), registry.data("presets")
         if isinstance(config, str) and config.casefold() in presets:
             return cls(config.casefold())
         if not path.is_file():
@@ -47,7 +47,7 @@ class Setup:
         parsed = cls(str(path), text).parse(registry)
         rule_files, background = {}, {}
         if parsed.rules and not _is_shipped(parsed.rules, folder, registry):
-            rule_files = read_rule_folder(folder / Path(parsed.rules).expanduser(), registry, f"{path}: rules: ")
+            rule_files = read_rule_folder(folder / user_path(parsed.rules), registry, f"{path}: rules: ")
         if parsed.background and not (background := read_bundle(folder / parsed.background)):
             raise ConfigError(f"{path}: background: no models in {parsed.background!r}; `earmark train` makes them")
         return cls(str(path), text, str(folder), rule_files, background)
@@ -87,8 +87,8 @@ def preset_text(name: str, registry: Registry) -> str:
 
 
 def _is_shipped(rules: str, folder: Path, registry: Registry) -> bool:
-    """The user's own folder wins, so that no new set can displace it. A preset's set does not, as it is inherited."""
-    return rules in registry.data("rules") and (rules in registry.data("presets") or not toml_files(folder / rules))
+    """A preset's set may have been inherited, and so no folder of its name comes before it."""
+    return rules in registry.data("rules").keys() & registry.data("presets") or is_shipped(rules, registry, folder)
 
 
 def _parsed(text: str, source: str) -> Table:
@@ -135,18 +135,30 @@ def _self_contained(path: Path, registry: Registry, heirs: Sequence[Path]) -> st
     """A config's text, with any file that it extends written into it. A preset stays a name, so upgrades apply."""
     text = read_text(path, limits.TOML_BYTES, ConfigError)
     table, presets = _parsed(text, str(path)), registry.data("presets")
-    if "extends" not in table or (extends := str(table.pop("extends"))).casefold() in presets:
+    if "extends" not in table:
         return text
-    base, heirs = (path.parent / Path(extends).expanduser()).resolve(), [*heirs, path.resolve()]
+    if (extends := str(table.pop("extends"))).casefold() in presets:
+        _check_dropped(table, path, Setup(extends).table(registry))
+        return text
+    base, heirs = (path.parent / user_path(extends)).resolve(), [*heirs, path.resolve()]
     if not base.is_file():
         raise ConfigError(f"{path}: extends: {extends!r} is no file and no preset; the presets are {choices(presets)}")
     if base in heirs or len(heirs) > limits.CONFIG_DEPTH:
         raise ConfigError(f"{path}: extends: the files go round, or over {limits.CONFIG_DEPTH} deep; end the chain")
-    inherited = _parsed(_self_contained(base, registry, heirs), str(base))
+    inherited = _parsed(base_text := _self_contained(base, registry, heirs), str(base))
+    _check_dropped(table, path, Setup(str(base), base_text).table(registry))
     if "extends" in inherited:
         inherited = _with_plugins_of(Setup(str(inherited["extends"])).table(registry), inherited)
     merged = _merged(_anchored(inherited, base, registry), table)
     return tomli_w.dumps(merged if "extends" in merged else _without_dropped(merged))
+
+
+def _check_dropped(table: Table, path: Path, base: Table) -> None:
+    """Only a warning, since a later release may have dropped the member from its preset."""
+    members, inherited = table.get("members"), _tables_in(base.get("members"))
+    for name, member in members.items() if isinstance(members, dict) else ():
+        if member is False and name not in inherited:
+            warn(f"{path}: members.{name}: no such member is inherited, so none is dropped; try {choices(inherited)}")
 
 
 def _anchored(table: Table, path: Path, registry: Registry) -> Table:
@@ -155,5 +167,5 @@ def _anchored(table: Table, path: Path, registry: Registry) -> Table:
     shipped = _is_shipped(str(table.get("rules")), path.parent, registry)
     for key in ("background",) if shipped else ("rules", "background"):
         if isinstance(place := table.get(key), str):
-            table[key] = str(path.parent / Path(place).expanduser())
+            table[key] = str(path.parent / user_path(place))
     return table

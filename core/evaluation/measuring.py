@@ -11,7 +11,7 @@ from earmark.evaluation.summary import Tally
 from earmark.evaluation.systems import alternative, as_it_is
 from earmark.evaluation.trials import Trial, hear, read_labelled
 from earmark.gallery.gallery import Gallery, check_gallery
-from earmark.names import spelt_alike
+from earmark.names import name_key, spelt_alike
 from earmark.progress import Progress, silent
 
 
@@ -62,6 +62,8 @@ def evaluate(
     doubts = [
         *_enrolled_clips(gallery, trials),
         *_misspelt(set(strangers) - identifier.ignored, names),
+        *_disputed(trials),
+        *_filed_deeper(trials, names),
         *_too_short(heard, plan),
     ]
     for doubt in doubts:
@@ -93,6 +95,22 @@ def _enrolled_clips(gallery: Gallery, trials: Sequence[Trial]) -> Iterator[str]:
     for file, digest in {trial.file: trial.digest for trial in trials}.items():
         if digest in owners:
             yield f"{file}: it was also enrolled, as {owners[digest]!r}, and so flatters the figures; leave it out"
+
+
+def _disputed(trials: Sequence[Trial]) -> Iterator[str]:
+    first = dict[str, Trial]()
+    for trial in {trial.file: trial for trial in trials}.values():
+        if (other := first.setdefault(trial.digest, trial)).speaker != trial.speaker:
+            yield f"{trial.file}: the same audio as {other.file}, under another speaker; remove the one that is wrong"
+
+
+def _filed_deeper(trials: Sequence[Trial], names: Sequence[str]) -> Iterator[str]:
+    """As in monday/Ann/, where the day would pass for a stranger."""
+    enrolled = set(map(name_key, names))
+    folders = dict.fromkeys((trial.speaker, trial.file.parent) for trial in trials)
+    for speaker, folder in folders:
+        if name_key(folder.name) in enrolled and name_key(speaker) not in enrolled and folder.parent.name == speaker:
+            yield f"{folder}: its clips count as those of a stranger, {speaker!r}; put the speakers' folders at the top"
 
 
 def _misspelt(strangers: Iterable[str], names: Sequence[str]) -> Iterator[str]:

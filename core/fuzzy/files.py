@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import pairwise, product
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field, PositiveFloat
 
 from earmark import limits
-from earmark.documents import parse_toml, read_text, validate, word
+from earmark.documents import StrPath, parse_toml, read_text, user_path, validate, word
 from earmark.errors import RuleError, choices
 from earmark.plugin.contracts import Options
 from earmark.plugin.registry import Registry
@@ -34,6 +34,8 @@ class Detect(Options):
 
 
 class _Schema(Options):
+    telltales: ClassVar[dict[str, str]] = dict.fromkeys(("extends", "fusion"), "a config; give its folder of rules")
+
     format: Literal[1] = 1
     members: list[str] = Field(min_length=1, max_length=64)
     snr_db: dict[str, list[float]] = Field(min_length=1, max_length=limits.RULE_TERMS)
@@ -68,15 +70,15 @@ def toml_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("[!.]*") if path.suffix.casefold() == ".toml")
 
 
-def rule_source(rules: str | Path, registry: Registry) -> Path:
-    """`rules` is a folder, one file, or the name of a set that ships."""
-    shipped, path = registry.data("rules"), Path(rules).expanduser()
-    return shipped[rules] if isinstance(rules, str) and rules in shipped and not path.is_dir() else path
+def is_shipped(rules: StrPath, registry: Registry, folder: Path = Path()) -> bool:
+    """Whether it names a set that ships. The user's own rules in `folder` win, so that no new set can displace them."""
+    return rules in registry.data("rules") and not toml_files(folder / rules)
 
 
 def rule_paths(rules: str | Path, registry: Registry, where: str = "") -> list[Path]:
-    """The files of a set."""
-    shipped, folder = registry.data("rules"), rule_source(rules, registry)
+    """The files of a set. `rules` is a folder, one file, or the name of a set that ships."""
+    shipped = registry.data("rules")
+    folder = shipped[str(rules)] if is_shipped(rules, registry) else user_path(rules)
     if folder.is_file() and folder.suffix.casefold() == ".toml":
         return [folder]
     if not (files := toml_files(folder)):
@@ -114,6 +116,7 @@ class Reading:
 
     def __init__(self, members: Collection[str] | None = None) -> None:
         self._members = None if members is None else [word(member) for member in members]
+        self._sources: dict[str, str] = {}
         self.files: dict[str, RuleFile] = {}
         """Those without mistakes, by noise type."""
         self.named: set[str] = set()
@@ -132,7 +135,7 @@ class Reading:
             schema = validate(_Schema, parse_toml(text, source, RuleError), f"{source}: ", RuleError)
             if rules := self._file(schema, source):
                 self._refuse_clashes(noise := word(Path(source).stem), rules, source)
-                self.files[noise] = rules
+                self.files[noise], self._sources[noise] = rules, source
 
     def _file(self, schema: _Schema, source: str) -> RuleFile | None:
         before, members = len(self.mistakes), tuple(dict.fromkeys(map(word, schema.members)))
@@ -211,7 +214,8 @@ class Reading:
             raise RuleError(f"{source}: a second file for the noise {noise!r}; rename or remove one")
         for name, other in self.files.items():
             if rules.detect and other.detect == rules.detect:
-                raise RuleError(f"{source}: detect: the same as for {name!r}; delete it, or let `earmark tune` fit one")
+                remedy = "move a backup out of the folder; for a new noise, delete [detect] or run `earmark tune`"
+                raise RuleError(f"{source}: detect: the same as in {self._sources[name]}; {remedy}")
             if rules.detect and other.detect and len(rules.detect.mean) != len(other.detect.mean):
                 counts = f"{len(rules.detect.mean)} numbers, but {len(other.detect.mean)} for {name!r}"
                 raise RuleError(f"{source}: detect: {counts}; let `earmark tune` fit it again")

@@ -54,6 +54,8 @@ class Addition:
     """To be cached with the person's models."""
     overrules: Collection[Kind] = ()
     """Copies of the takes that other people hold as these kinds are taken from them."""
+    repeated: Sequence[Take] = ()
+    """Those that the person has already. They are not added, but they overrule as the others do."""
 
     def commit(self, ensemble: Ensemble) -> list[int]:
         """The ids of the new recordings."""
@@ -112,7 +114,7 @@ class Addition:
         database.forget_models_of(row.id)
         for key, arrays in models.items() if as_found else ():
             database.cache(key, row.id, seal(arrays), shared=False)
-        for take in self.takes:
+        for take in (*self.takes, *self.repeated):
             self._drop_overruled(take, row)
         return added
 

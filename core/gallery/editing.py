@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
 
-from earmark.errors import GalleryError
+from earmark.errors import GalleryError, choices
 from earmark.fitting.corrections import LATER
 from earmark.gallery.database import Database, Kind, Recording, SpeakerRow
 from earmark.limits import MINIMUM_SECONDS
@@ -50,20 +50,20 @@ def merge(database: Database, name: str, into: str) -> None:
     database.update_speaker(target._replace(gender=target.gender or source.gender))
 
 
-def remove(database: Database, name: str, number: int | None) -> None:
+def remove(database: Database, name: str, numbers: Sequence[int] | None) -> None:
     row = database.get(name)
-    if number is None:
+    if numbers is None:
         return database.remove_speaker(row.id)
-    recording = database.recording(row, number)
-    if not (rest := [each for each in database.recordings(row.id) if each != recording]):
+    going = [database.recording(row, number) for number in numbers]
+    if not (rest := [each for each in database.recordings(row.id) if each not in going]):
         return database.remove_speaker(row.id)
     enrolled = sum(each.seconds for each in rest if each.kind is Kind.ENROLMENT)
-    if recording.kind is Kind.ENROLMENT and enrolled < MINIMUM_SECONDS:
+    if enrolled < MINIMUM_SECONDS and (needed := [each.id for each in going if each.kind is Kind.ENROLMENT]):
         raise GalleryError(
-            f"{database.path}: without recording {number}, {row.name!r} would have under {MINIMUM_SECONDS:g} s of "
-            "enrolment; enrol more first, or remove the person"
+            f"{database.path}: without recording {choices(needed)}, {row.name!r} would have under "
+            f"{MINIMUM_SECONDS:g} s of enrolment; enrol more first, or remove the person"
         )
-    return drop_recordings(database, row, [recording])
+    return drop_recordings(database, row, going)
 
 
 def unlearn(database: Database, name: str | None) -> int:

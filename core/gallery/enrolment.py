@@ -73,12 +73,12 @@ def enroll(
     if total < MINIMUM_SECONDS or not (takes or ((repeated or gender) and not refused)):
         raise EnrolmentError(_shortfall(name, added, notes, new=not row, given=bool(recordings), refused=bool(refused)))
     if force and (meant := vetting.meant(takes)):  # two names would share their clips
-        remedy = f"to correct {meant!r}, spell it so; for someone new, give 15 to 30 s of their speech"
+        remedy = f"to correct {meant!r}, spell it so; for someone new, give 15 to 30 s of speech, or do not force it"
         raise EnrolmentError(f"{name}: nobody has that name yet, and it sounds like {meant!r}; {remedy}")
     notes[: len(refused)] = [f"{note}; {_FORCE}" for note in notes[: len(refused)]]
     notes += [f"{take.label}: {_CLIPPED}" for take in takes if take.is_clipped]
     overrules = (Kind.LEARNT, Kind.CORRECTION) if force else (Kind.LEARNT,)
-    notes += vetting.copies(takes, overrules) + vetting.doubts(takes, vouched=force)
+    notes += vetting.copies(takes + repeated, overrules) + vetting.doubts(takes, vouched=force)
 
     short = bool(takes) and all(take.seconds <= CORRECTION_SECONDS for take in takes)
     kind = (
@@ -86,7 +86,9 @@ def enroll(
     )
     now_vouched = [each for each in earlier if each.digest in {take.digest for take in takes}]
     entries = {vetting.key: voice.to_arrays()} if (voice := vetting.voiceprint(takes)) else {}
-    addition = Addition(database, name, row, earlier, takes, kind, gender, ignored, now_vouched, entries, overrules)
+    addition = Addition(
+        database, name, row, earlier, takes, kind, gender, ignored, now_vouched, entries, overrules, repeated
+    )
     ids = addition.commit(ensemble)
     left_out = tuple(take.label for take in refused)
     return Enrolment(name, added, total, tuple(notes), tuple(ids), left_out, kind is Kind.CORRECTION)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from earmark import limits
 from earmark.audio.flac import from_flac
-from earmark.documents import StrPath
+from earmark.documents import StrPath, user_path
 from earmark.errors import AudioError, GalleryError, warn
 from earmark.gallery.carving import carve
 from earmark.gallery.database import Database, SpeakerRow
@@ -26,7 +26,7 @@ _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[._=+@-]|[. ]$|^(?=(con|prn|aux|nu
 
 def export(database: Database, folder: Path) -> list[str]:
     """Each row is read by itself, so that damage costs only what it touches. Returns a line on each loss."""
-    with _writing(database.path, folder) as writer:
+    with _writing(database.location, folder) as writer:
         with database.lenient(), database.transaction(writing=False):
             writer.write_listed(database)
         if writer.losses:
@@ -37,7 +37,7 @@ def export(database: Database, folder: Path) -> list[str]:
 
 def rescue(gallery: StrPath, folder: StrPath) -> list[str]:
     """`Gallery.export` by the file's path, which also serves one that is too damaged to open."""
-    path, folder = Path(gallery).expanduser(), Path(folder).expanduser()
+    path, folder = user_path(gallery), user_path(folder)
     try:
         database = Database(path)
     except DamageError:
@@ -63,7 +63,8 @@ def _writing(path: Path, folder: Path) -> Iterator[_Writer]:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         draft.mkdir(0o700)
         yield writer
-        with (folder / "speakers.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        (table := folder / "speakers.csv").touch(0o600)
+        with table.open("w", encoding="utf-8-sig", newline="") as file:
             csv.writer(file).writerows([["speaker", "gender", "folder", "ignored"], *writer.table])
         for written in list(draft.iterdir()):
             written.move_into(folder)
@@ -119,6 +120,7 @@ class _Writer:
 
     def _write(self, path: Path, flac: bytes) -> None:
         from_flac(flac, "")  # which checks every frame
+        path.touch(0o600)
         path.write_bytes(flac)
         self._written.add(_signature(flac))
 

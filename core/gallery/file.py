@@ -59,15 +59,16 @@ class GalleryFile:
                 raise GalleryError(f"{path}: {error.strerror}; choose another place for the gallery") from error
         if not path.is_file():
             raise GalleryError(f"{path}: there is no such gallery; `earmark enroll` or Gallery.create makes one")
-        self._absolute = path.absolute()
+        self.location = path.absolute()
+        """Where it lies, whatever becomes of the working folder. `path` is for messages."""
         self._connect(setup)
 
     def _connect(self, setup: Mapping[str, bytes] | None = None) -> None:
         with self._faults():
-            self._status: os.stat_result | None = self._absolute.stat()  # first, or a newer file could go unnoticed
+            self._status: os.stat_result | None = self.location.stat()  # first, or a newer file could go unnoticed
             # By path, since a URI cannot name a Windows share. SQLite falls back to reading by itself.
             self._connection = sqlite3.connect(
-                self._absolute.resolve(), timeout=_ATTEMPT_SECONDS, isolation_level=None, check_same_thread=False
+                self.location.resolve(), timeout=_ATTEMPT_SECONDS, isolation_level=None, check_same_thread=False
             )
         self._close = weakref.finalize(self, self._connection.close)
         self._close.atexit = False
@@ -89,7 +90,7 @@ class GalleryFile:
             if self._connection.in_transaction:
                 return
             try:
-                status = self._absolute.stat()
+                status = self.location.stat()
             except OSError:  # nothing has taken its place
                 return
             if not (self._status and os.path.samestat(status, self._status)):
@@ -110,7 +111,7 @@ class GalleryFile:
         with self.transaction():
             if self._is_blank():  # another writer may have come first
                 with suppress(OSError):  # a memory card or a share may have no owners
-                    self.path.chmod(0o600)
+                    self.location.chmod(0o600)
                 self._run_all(schema.FORMAT_1)
                 self._run_all(schema.UPGRADE)
                 self.replace_setup(setup)
@@ -132,7 +133,7 @@ class GalleryFile:
 
     def _unrecognised(self) -> GalleryError:
         """A gallery that has lost its header still has its recordings."""
-        return self.damage() if holds_recordings(self.path) else GalleryError(f"{self.path}: {_FOREIGN}")
+        return self.damage() if holds_recordings(self.location) else GalleryError(f"{self.path}: {_FOREIGN}")
 
     def damage(self) -> DamageError:
         return DamageError(f"{self.path}: {_DAMAGED}")
@@ -231,15 +232,22 @@ class GalleryFile:
         try:
             with self.transaction():  # so that nobody can enrol into a file that is about to go
                 if not self.revision():
-                    self.path.unlink()
+                    self.location.unlink()
         except PermissionError:  # Windows deletes no file that is open, whether here or in another program
             self.close()
             with suppress(PermissionError):
-                self.path.unlink()
+                self.location.unlink()
 
     def close(self) -> None:
         with self.lock:
             self._close()
+
+    def last_written(self) -> int:
+        """In nanoseconds, for a worker that is about to open the file by its location."""
+        try:
+            return self.location.stat().st_ctime_ns
+        except OSError as error:
+            raise GalleryError(f"{self.path}: {error.strerror}, so no worker can open it; use jobs=1") from error
 
     def revision(self) -> int:
         self._follow_path()
@@ -249,7 +257,7 @@ class GalleryFile:
         return dict(self._select("SELECT name, content FROM setup ORDER BY name"))
 
     def replace_setup(self, setup: Mapping[str, bytes]) -> None:
-        self._run("DELETE FROM cache")
+        self._run("DELETE FROM cache WHERE key NOT GLOB ?", f"{schema.VOICEPRINT}*")
         self._run("DELETE FROM setup")
         self._run("UPDATE speakers SET changed = (SELECT max(revision) FROM state)")
         for name, content in setup.items():

@@ -8,10 +8,10 @@ from typing import Any, Self
 from earmark.audio.entrance import Audio
 from earmark.config.ensemble import Ensemble
 from earmark.config.setup import Setup
-from earmark.documents import StrPath
+from earmark.documents import StrPath, user_path
 from earmark.errors import ArgumentError, GalleryError, warn
 from earmark.fitting.people import Person
-from earmark.fuzzy.files import rule_source
+from earmark.fuzzy.files import is_shipped
 from earmark.gallery import editing, storage
 from earmark.gallery.database import Database, Recording
 from earmark.gallery.enrolment import Enrolment, enroll
@@ -38,8 +38,10 @@ class Gallery:
             raise ArgumentError(f"stranger_rate must be from 0 to 1, such as 0.05 for 5%, not {stranger_rate!r}")
         self.path, self.registry, self.stranger_rate = database.path, registry, stranger_rate
         self.rules = rules if rules is None or isinstance(rules, str) else Path(rules)
+        # A shipped set goes by its name, since another machine has it elsewhere.
+        self._rules = self.rules if rules is None or is_shipped(rules, registry) else user_path(rules).resolve()
         self.database = database
-        self._resident = Resident(database, registry, self.rules, stranger_rate)
+        self._resident = Resident(database, registry, self._rules, stranger_rate)
 
     @classmethod
     def create(
@@ -49,7 +51,7 @@ class Gallery:
         registry = registry or default_registry()
         setup = Setup.load(config, registry)
         Ensemble(setup, registry, fetch=True)
-        database = Database(Path(path).expanduser(), storage.pack(setup))
+        database = Database(user_path(path), storage.pack(setup))
         if not database.created and not exist_ok:
             raise GalleryError(f"{path}: a gallery is already there; use Gallery.open, or choose another name")
         return cls(database, registry)
@@ -64,7 +66,7 @@ class Gallery:
         registry: Registry | None = None,
     ) -> Self:
         """`rules`, a folder, and `stranger_rate`, the share of strangers that may be named, hold for this use only."""
-        gallery = cls(Database(Path(path).expanduser()), registry or default_registry(), rules, stranger_rate)
+        gallery = cls(Database(user_path(path)), registry or default_registry(), rules, stranger_rate)
         if rules is not None:
             gallery.ensemble()  # a mistake in them is refused now
         return gallery
@@ -83,13 +85,7 @@ class Gallery:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A gallery travels to another process by its path, and is opened there with the installed plugins."""
-        rules = self.rules
-        if (
-            rules is not None
-            and (source := rule_source(rules, self.registry)) not in self.registry.data("rules").values()
-        ):
-            rules = source.resolve()  # a shipped set goes by its name, since another machine has it elsewhere
-        return type(self).open, (self.path.resolve(), rules, self.stranger_rate)
+        return type(self).open, (self.database.location.resolve(), self._rules, self.stranger_rate)
 
     @property
     def speakers(self) -> list[str]:
@@ -175,12 +171,12 @@ class Gallery:
         """Make two people one, who has the name `into` and the recordings of both."""
         self._edit(editing.merge, name, into)
 
-    def remove(self, name: str, recording: int | None = None) -> None:
-        """Erase a person's name and audio, or one of their recordings, and all that was derived from it.
+    def remove(self, name: str, recording: int | list[int] | None = None) -> None:
+        """Erase a person's name and audio, or some of their recordings, and all that was derived from it.
 
-        A person goes with their only recording.
+        A person goes with the last of their recordings.
         """
-        self._edit(editing.remove, name, recording)
+        self._edit(editing.remove, name, recording if isinstance(recording, list | None) else [recording])
 
     def _edit[T](self, edit: Callable[..., T], *arguments: object) -> T:
         outcome = self.database.apply(lambda: edit(self.database, *arguments))
@@ -194,7 +190,7 @@ class Gallery:
 
     def export(self, folder: StrPath) -> list[str]:
         """Write everyone's audio as FLAC, a folder each, with a speakers.csv. Returns and warns of what is damaged."""
-        return export(self.database, Path(folder).expanduser())
+        return export(self.database, user_path(folder))
 
 
 def check_gallery(gallery: object) -> None:

@@ -4,12 +4,13 @@ import numpy as np
 
 from earmark.audio.encoded import name_of
 from earmark.audio.entrance import Audio, blocks, describe
+from earmark.audio.spectrum import to_samples
 from earmark.errors import GalleryError
 from earmark.gallery.addition import Addition
 from earmark.gallery.database import Kind, Recording
 from earmark.gallery.editing import MOST_LEARNT
 from earmark.gallery.resident import Resident
-from earmark.gallery.takes import Take
+from earmark.gallery.takes import LONGEST_MINUTES, Take
 from earmark.gallery.voiceprints import cut_evenly
 from earmark.scoring.decision import confidence_threshold
 from earmark.scoring.identifier import Identifier
@@ -28,10 +29,10 @@ def learn(resident: Resident, audio: Audio, sample_rate: float | None, source: s
     database, judge = resident.database, resident.identifier(learnt=False)
     if not any(member.plugin.adapts for member in judge.models):
         raise GalleryError(f"{database.path}: no member of its config can learn from a clip; `default` can")
-    samples = next(blocks(audio, sample_rate, _LONGEST_SECONDS))
-    if not np.any(samples):
+    samples = next(blocks(audio, sample_rate, 60 * LONGEST_MINUTES))
+    if not np.any(samples[: (kept := to_samples(_LONGEST_SECONDS))]):
         return None
-    take = Take.of(judge.ensemble.estimator, samples, describe(audio), source or name_of(audio))
+    take = Take.of(judge.ensemble.estimator, samples, describe(audio), source or name_of(audio), kept)
     if take.seconds < _SHORTEST_SECONDS or database.copies(take.digest):
         return None
     result = judge.decide(judge.score(take.speech[0]))

@@ -2,6 +2,8 @@
 
 FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"earm")
+VOICEPRINT = "voiceprint."
+"""How the cache's keys begin for voiceprints, which serve any config."""
 
 # `secure_delete` wipes what is deleted, but not the copies that SQLite leaves behind when it moves rows
 # between pages. A page's worth of padding pushes all that is personal onto overflow pages, which never move.

@@ -16,11 +16,9 @@ from earmark.fitting.enrolment import profile_key
 from earmark.fitting.people import LaterClip, Person
 from earmark.gallery.database import Database, Kind, Recording, SpeakerRow
 from earmark.gallery.file import DamageError
+from earmark.gallery.schema import VOICEPRINT
 from earmark.gallery.sealing import seal, unseal
 from earmark.progress import Progress, silent
-
-VOICEPRINT = "voiceprint."
-"""How the keys of voiceprints begin. They serve any config."""
 
 
 def pack(setup: Setup) -> dict[str, bytes]:

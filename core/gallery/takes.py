@@ -4,7 +4,6 @@ import hashlib
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -29,15 +28,17 @@ class Take:
     source: str | None
     pcm: Array
     speech: Sequence[Speech]
+    digest: str
+    """Of all that was offered, so that it is known again where only its start is kept."""
 
     @classmethod
-    def of(cls, estimator: ConditionEstimator, samples: Array, label: str, source: str | None) -> Take:
-        pcm = to_pcm(samples)
-        return cls(label, source, pcm, list(sure_speech(estimator, [from_pcm(pcm)])))
-
-    @cached_property
-    def digest(self) -> str:
-        return recording_digest(self.pcm)
+    def of(
+        cls, estimator: ConditionEstimator, samples: Array, label: str, source: str | None, kept: int | None = None
+    ) -> Take:
+        whole = to_pcm(samples)
+        pcm = whole if kept is None else to_pcm(samples[:kept])
+        speech = list(sure_speech(estimator, [from_pcm(pcm)]))
+        return cls(label, source and str(source), pcm, speech, recording_digest(whole))
 
     @property
     def seconds(self) -> float:
@@ -45,7 +46,7 @@ class Take:
 
     @property
     def is_clipped(self) -> bool:
-        sizes = np.abs(self.pcm, dtype=np.float32)
+        sizes = np.abs(self.pcm - self.pcm.mean(dtype=np.float32))
         return bool(np.mean(sizes > _NEAR_PEAK * np.quantile(sizes, 0.99)) > _CLIPPED_SHARE)
 
 
@@ -79,17 +80,18 @@ def read_takes(
     sample_rate: float | None,
     known: Collection[str],
     source: str | None = None,
-) -> tuple[list[Take], list[str], bool]:
-    """The recordings worth keeping, a note on each that is not, and whether any is among the `known` digests."""
+) -> tuple[list[Take], list[str], list[Take]]:
+    """The recordings worth keeping, a note on each that is not, and those among the `known` digests."""
     takes: dict[str, Take] = {}
-    notes, repeated = [], False
+    notes, repeated = [], []
     for number, recording in enumerate(recordings, 1):
         label = describe(recording, f"recording {number}" if len(recordings) > 1 else source or "the audio")
         samples = next(blocks(recording, sample_rate, 60 * LONGEST_MINUTES))
         take = Take.of(estimator, samples, label, source or name_of(recording))
         if len(samples) == to_samples(60 * LONGEST_MINUTES):
             notes.append(f"{label}: only its first {LONGEST_MINUTES} minutes are used")
-        repeated |= take.digest in known
+        if take.digest in known:
+            repeated.append(take)
         if take.digest in known or take.digest in takes:
             notes.append(f"{label}: the same recording was given twice, so it counts once")
         elif not take.seconds:

@@ -11,6 +11,7 @@ from earmark.fitting.people import spread
 from earmark.gallery import screening, storage
 from earmark.gallery.database import Kind, SpeakerRow
 from earmark.gallery.resident import Resident
+from earmark.gallery.schema import VOICEPRINT
 from earmark.gallery.takes import Take
 from earmark.gallery.voiceprints import pieces
 from earmark.limits import CORRECTION_SECONDS
@@ -28,7 +29,7 @@ class Vetting:
     def __init__(self, resident: Resident, name: str, row: SpeakerRow | None) -> None:
         self._resident, self._database, self._name, self._row = resident, resident.database, name, row
         self._scorer = pair_scorer(resident.registry)
-        self.key = storage.VOICEPRINT + self._scorer.version
+        self.key = VOICEPRINT + self._scorer.version
         self._pieces: dict[Take, list[Voiceprint]] = {}
         self._splits: dict[Take, screening.Split] = {}
 

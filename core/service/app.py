@@ -127,11 +127,15 @@ async def _crashed(*_: Any) -> Response:
 
 
 async def _invalid(_: HTTPConnection, error: RequestValidationError) -> Response:
-    return _error(422, "; ".join(map(_in_words, error.errors())))
+    return _error(422, _all_in_words(error))
 
 
 async def _invalid_stream(socket: Any, error: WebSocketRequestValidationError) -> Any:
-    await streams.refuse(socket, "; ".join(map(_in_words, error.errors())))
+    await streams.refuse(socket, _all_in_words(error))
+
+
+def _all_in_words(error: RequestValidationError | WebSocketRequestValidationError) -> str:
+    return "; ".join(map(_in_words, error.errors()))
 
 
 def _in_words(fault: Mapping[str, Any]) -> str:

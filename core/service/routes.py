@@ -1,5 +1,7 @@
 """The HTTP routes. Their docstrings are the OpenAPI descriptions."""
 
+from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -10,9 +12,10 @@ from earmark.audio.encoded import AudioFile
 from earmark.audio.flac import to_flac
 from earmark.audio.spectrum import SAMPLE_RATE
 from earmark.errors import collected_warnings
+from earmark.gallery.enrolment import Enrolment
 from earmark.gallery.listing import listing
 from earmark.service import schemas
-from earmark.service.answers import Source
+from earmark.service.answers import Answer, Source
 from earmark.service.requests import AUDIO_BODY, Name, NameInPath, TheService, Top, Upload, decoded, known_options
 from earmark.service.service import Service
 
@@ -72,13 +75,14 @@ async def enroll(
     force: Annotated[bool, Query(description="Take it although it sounds like someone else.")] = False,
 ) -> Response:
     """Add a person, or more of their speech. The reply comes once it is on disk."""
-    return await service.changing(_enroll, service, name, upload, gender, force)
+    change = partial(service.gallery.enroll, name, upload, gender=gender, force=force)
+    return await service.changing(_with_warnings, service, change)
 
 
-def _enroll(service: Service, name: str, upload: AudioFile, gender: str | None, force: bool) -> Response:
+def _with_warnings(service: Service, change: Callable[[], Enrolment | Answer]) -> Response:
     with collected_warnings() as doubts:
-        enrolment = service.gallery.enroll(name, upload, gender=gender, force=force)
-    return JSONResponse(enrolment.to_dict() | {"warnings": list(map(service.message, doubts))})
+        outcome = change()
+    return JSONResponse(outcome.to_dict() | {"warnings": list(map(service.message, doubts))})
 
 
 @router.patch("/speakers/{name}", status_code=204, response_class=Response)
@@ -145,13 +149,7 @@ def play_answer(service: TheService, answer: str) -> Response:
 @router.put("/answers/{answer}/speaker", response_model=schemas.Correction)
 async def correct_answer(service: TheService, answer: str, name: NameInBody) -> Response:
     """Say who it was. The audio is enrolled under that name, in place of any earlier correction."""
-    return await service.changing(_correct, service, answer, name)
-
-
-def _correct(service: Service, answer: str, name: str) -> Response:
-    with collected_warnings() as doubts:
-        corrected = service.correct(answer, name)
-    return JSONResponse(corrected.to_dict() | {"warnings": list(map(service.message, doubts))})
+    return await service.changing(_with_warnings, service, partial(service.correct, answer, name))
 
 
 @router.delete("/answers/{answer}/speaker", response_model=schemas.Answer)

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from earmark import limits
 from earmark.arrays import Array
 from earmark.audio.spectrum import SAMPLE_RATE
-from earmark.errors import AudioError, EarmarkError
+from earmark.errors import ArgumentError, AudioError, EarmarkError
 from earmark.live.listener import Event, Listener
 from earmark.live.sources import is_file
 from earmark.live.steps import Stepper
@@ -98,11 +98,11 @@ class _Readings:
 
 
 async def _converse(socket: WebSocket, service: Service, start: Callable[[], Stream]) -> None:
-    if refusal := unknown_options(socket):  # a misspelt rate would have everyone heard at another
-        return await refuse(socket, refusal)
     await _accept(socket)
     with suppress(WebSocketDisconnect):
         try:
+            if refusal := unknown_options(socket):  # a misspelt rate would have everyone heard at another
+                raise ArgumentError(refusal)
             with service.streams.slot():
                 await _pump(socket, service, await service.listening(start))
         except HTTPException as full:
@@ -111,7 +111,6 @@ async def _converse(socket: WebSocket, service: Service, start: Callable[[], Str
             await _end_with(socket, service.message(error))
         else:
             await socket.close()
-    return None
 
 
 async def refuse(socket: WebSocket, fault: str) -> None:

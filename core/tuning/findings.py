@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from earmark.documents import StrPath, word, write_file
+from earmark.documents import StrPath, user_path, word, write_file
 from earmark.errors import ConfigError, choices, warn
 from earmark.fuzzy.files import ADAPTATION, RuleFile, toml_files
 from earmark.fuzzy.writing import to_toml
@@ -50,7 +50,7 @@ class Tuning:
     outcomes: list[Outcome]
 
     def save(self, folder: StrPath, *, overwrite: bool = False) -> None:
-        folder = Path(folder).expanduser()
+        folder = user_path(folder)
         if not overwrite:
             refuse_existing_rules(folder)
         # A file that is replaced keeps its spelling, or the set would hold two for one noise.
@@ -70,4 +70,5 @@ def refuse_existing_rules(folder: Path) -> None:
     if folder.is_file():
         raise ConfigError(f"{folder}: it is a file; name a folder for the rules")
     if toml_files(folder) or (folder / ADAPTATION).exists():
-        raise ConfigError(f"{folder}: it already holds .toml files; choose another folder, or pass --overwrite")
+        remedy = f"choose another folder; or pass --overwrite, with --rules {folder} to keep your edits to them"
+        raise ConfigError(f"{folder}: it already holds .toml files; {remedy}")

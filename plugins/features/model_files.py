@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, ValidationInfo
 
 from earmark import ConfigError
+from earmark.documents import user_path
 
 # A repository, and perhaps a folder or file within it.
 _HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*(?<!\.onnx))((?:/\w[\w.-]*)*)/?")
@@ -16,7 +17,7 @@ _FOR_A_GALLERY = ", in a config that `earmark rebuild GALLERY --config` gives to
 def _anchored(model: str, info: ValidationInfo) -> str:
     """A path counts from the config's folder. Whatever is not on disk and looks like a hub id is one."""
     folder = (info.context or {}).get("folder", Path.cwd())
-    path, named = folder / Path(model).expanduser(), _HUB_ID.fullmatch(model)
+    path, named = folder / user_path(model), _HUB_ID.fullmatch(model)
     mistyped_path = named and named[2] and (folder / model.partition("/")[0]).is_dir()
     return model if named and not path.exists() and not mistyped_path else str(path)
 
