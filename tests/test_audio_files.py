@@ -1,6 +1,8 @@
 """Files as people really bring them: damaged, padded, joined, with gaps, or with several sound tracks."""
 
+import io
 import warnings
+import wave
 
 import numpy as np
 import pytest
@@ -173,3 +175,15 @@ def test_any_damage_gives_audio_or_an_audio_error(container, codec):
         except AudioError as error:
             assert str(error).startswith("the audio data: ")
     assert readable >= 5
+
+
+def test_a_wav_file_whose_recorder_was_killed_is_heard_to_its_end():
+    pcm = (JOHN * 32767).astype("<i2").tobytes()
+    with wave.open(file := io.BytesIO(), "wb") as recorder:
+        recorder.setparams((1, 2, RATE, 0, "NONE", ""))
+        for part in pcm[:RATE], pcm[RATE:]:
+            recorder.writeframesraw(part)
+        unfinished = file.getvalue()
+    assert unfinished != file.getvalue()
+    np.testing.assert_array_equal(read(unfinished), read(file.getvalue()))
+    assert len(read(file.getvalue() + b"ID3" + pcm)) == len(JOHN)

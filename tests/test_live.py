@@ -22,6 +22,7 @@ from earmark import AudioError, Reason
 from earmark.audio import acoustics
 from earmark.cli.listen import _until_interrupted
 from earmark.live import Listener, Stage, microphone, sources
+from earmark.live.sources import raw_pcm
 from earmark.live.utterance import Step, Utterance, foreground
 
 RATE = 16_000
@@ -364,3 +365,19 @@ def test_the_robot_enrols_only_the_voice_that_agreed(robot, gallery, monkeypatch
 def test_frames_with_other_channels_are_refused(gallery, channels, chunks):
     with pytest.raises(earmark.AudioError, match=r"takes chunks|pass channels=1"):
         list(Listener(gallery, RATE, channels).listen(chunks))
+
+
+def test_an_utterance_is_answered_although_its_source_fails(gallery):
+    def failing():
+        yield speech("john", "other")
+        raise earmark.AudioError("pulled out")
+
+    events = []
+    with pytest.raises(earmark.AudioError, match="pulled out"):
+        events.extend(Listener(gallery, RATE).listen(failing()))
+    assert (events[-1].stage, events[-1].result.speaker) == (Stage.ENDED, "john")
+
+
+def test_an_m4a_file_is_not_taken_for_samples():
+    with pytest.raises(earmark.AudioError, match="this is an audio file"):
+        next(raw_pcm(io.BytesIO(b"\0\0\0\x1cftypM4A "), "the pipe"))

@@ -365,3 +365,24 @@ def test_a_missing_extra_is_named(run, tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, "earmark.service.server")
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     assert "install earmark[serve]" in run("serve", tmp_path / "new.earmark")[2]
+
+
+def test_the_start_of_a_long_upload_is_not_forced_on_whoever_speaks_later(client):
+    sound = np.concatenate([speech("john", "other"), np.zeros(30 * 16000), speech("cori", "enrol")])
+    answer = client("POST", "/identify", wav(sound)).headers["Content-Location"]
+    assert client("PUT", f"/{answer}/speaker", {"name": "cori"}).status == 422
+    assert len(client("GET", "/speakers/cori/recordings").body) == 1
+
+
+def test_either_answer_to_one_clip_can_take_its_correction_back(client):
+    answers = [client("POST", "/identify", wav(speech("john", "probe"))).headers["Content-Location"] for _ in range(2)]
+    for answer in answers:
+        client("PUT", f"/{answer}/speaker", {"name": "john"})
+    client("DELETE", f"/{answers[1]}/speaker")
+    assert len(client("GET", "/speakers/john/recordings").body) == 1
+    assert [each["corrected_to"] for each in client("GET", "/answers").body] == [None, None]
+
+
+def test_a_body_does_not_pass_for_a_choice_of_what_to_delete(client):
+    assert client("DELETE", "/speakers/john", {"recording": 2}).status == 422
+    assert client("GET", "/speakers/john/recordings").body

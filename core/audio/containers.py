@@ -28,6 +28,7 @@ _LOCAL_ONLY = {"format_whitelist": ",".join(_FORMATS), "protocol_whitelist": "no
 _UNKNOWN_RIFF_LENGTH = 0x7FF00000  # writers to a pipe leave zero, or something this large
 _SIGNATURES = {b"fLaC": "flac", b"OggS": "ogg"}
 _PADDING_BYTES = 1 << 20
+_STRAY_BYTES = 1 << 12
 _FIRST_OGG_PAGE = b"OggS\0\2"
 _OGG_PAGE_BYTES = 1 << 16
 
@@ -54,6 +55,8 @@ def demuxed(audio: AudioFile, start: int = 0) -> Iterator[Container]:
         options = _LOCAL_ONLY | {"skip_initial_bytes": str(start)}
         if wav_end := _wav_end(audio, start) if signed == "wav" else None:
             options["probesize"] = "32"  # or most of a short file's time goes on guessing what its header states
+            if _outgrew_header(audio.file, wav_end):
+                options["ignore_length"] = "1"
         file.seek(0)
         with av.open(file, "r", signed, container_options=options) as opened:
             if not opened.streams.audio:
@@ -97,6 +100,12 @@ def _wav_end(audio: AudioFile, start: int) -> int:
             raise AudioError(f"{audio.name}: truncated, it is shorter than its header says; copy or export it again")
         warn(f"{audio.name}: its end is missing")
     return start + promised
+
+
+def _outgrew_header(file: IO[bytes], wav_end: int) -> bool:
+    """As a WAV file has whose recorder was killed. A tag or another file would begin with its name."""
+    rest = _read_at(file, wav_end, _PADDING_BYTES).lstrip(b"\0")
+    return len(rest) > _STRAY_BYTES and not rest[:3].isalnum()
 
 
 class Container:

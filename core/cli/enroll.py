@@ -185,7 +185,7 @@ def _recorded(gallery: Gallery, offer: Offer, device: str | None, wanted: float)
     known_gender(ensemble := gallery.ensemble(), offer.name, offer.gender)
     if wanted < MINIMUM_SECONDS and not gallery.database.find(offer.name):
         raise EnrolmentError(f"{offer.name}: a new person needs {MINIMUM_SECONDS:g} s of speech; raise --seconds")
-    with closing(microphone(SAMPLE_RATE, 1, int(device) if device and device.isdecimal() else device)) as chunks:
+    with closing(microphone(SAMPLE_RATE, 1, device)) as chunks:
         first = next(chunks)
         say(f"Talk as you usually do. Recording stops after {wanted:g} s of speech; Ctrl-C keeps nothing.")
         speech = record_speech(chain([first], chunks), ensemble.estimator, wanted, show)

@@ -47,7 +47,7 @@ def listen(
     chunks: Iterator[bytes]
     if use_microphone or device or sys.stdin.isatty():
         source = "the microphone"
-        chunks = microphone(sample_rate, channels, int(device) if device and device.isdecimal() else device)
+        chunks = microphone(sample_rate, channels, device)
     else:
         source = "standard input"
         chunks = raw_pcm(sys.stdin.buffer, source)  # type: ignore[arg-type]

@@ -73,7 +73,7 @@ def serve(
         relay = _relay_options(wyoming, speech_to_text, wyoming_client or [], webhook, name_in_text)
     logging.basicConfig(format="%(message)s")
     with enrolling(gallery, config), Gallery.open(gallery, rules, stranger_rate) as opened:
-        if opened.speakers:
+        if not opened.is_empty:
             opened.identifier(progress)
         service = Service(opened, recent)
         server = Server(service, Address(host, port), access, certificate=certificate, key=key, wyoming=relay)

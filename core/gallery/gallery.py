@@ -97,6 +97,11 @@ class Gallery:
         """The names of the voices to ignore."""
         return [row.name for row in self.database.speakers() if row.ignored]
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether it knows no voice, not even one to ignore."""
+        return not self.database.last_changes()
+
     def people(self) -> list[Person]:
         """Everyone, ignored voices too, with their stated gender and a way to their audio."""
         return storage.people(self.database, self.database.speakers())

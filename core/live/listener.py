@@ -77,7 +77,7 @@ class Listener:
         self._undecided = deque[Step]()  # too recent to be taken for noise: speech may be about to begin
         self._utterance: Utterance | None = None
         self._samples = 0
-        if gallery.speakers or gallery.ignored:
+        if not gallery.is_empty:
             gallery.identifier()  # any fitting is done now, not while the first person waits
 
     def feed(self, chunk: Chunk) -> list[Event]:
@@ -99,8 +99,12 @@ class Listener:
         is_one = len(shape) == 1 or (len(shape) == 2 and self._format[1] != shape[1] <= _SURROUND)
         if is_one or isinstance(chunks, str | PathLike | bytes):
             raise AudioError("a listener takes chunks of samples; put one in a list, or give a file to label_recording")
-        for chunk in chunks:
-            yield from self.feed(chunk)
+        try:
+            for chunk in chunks:
+                yield from self.feed(chunk)
+        except AudioError:  # such as a microphone that is pulled out: what it had heard is still answered
+            yield from self.finish()
+            raise
         yield from self.finish()
 
     def _advance(self, samples: Array) -> Iterator[Event]:
@@ -150,7 +154,7 @@ class Listener:
         return Event(Stage.ENDED, *utterance.times, self._identify(audio := utterance.audio), audio)
 
     def _identify(self, samples: Array) -> Result:
-        if not (self._gallery.speakers or self._gallery.ignored):
+        if self._gallery.is_empty:
             return Result(None, Reason.UNKNOWN)
         identifier = self._gallery.identifier()
         return identifier.decide(identifier.observe(Clip(foreground(samples)), self._noise.pause()))

@@ -24,13 +24,13 @@ _SECONDS_BETWEEN_WARNINGS = 60
 
 def is_file(head: bytes) -> bool:
     """Whether a stream begins as an audio file does."""
-    return head.startswith(_SIGNATURES)
+    return head.startswith(_SIGNATURES) or head[4:8] == b"ftyp"
 
 
 def raw_pcm(stream: io.BufferedIOBase, source: str) -> Iterator[bytes]:
     """What a pipe or file holds, as soon as it arrives."""
     remedy = "pipe in 16-bit PCM without a header (`arecord -t raw -f S16_LE`, `ffmpeg -i FILE -f s16le -`)"
-    if not (head := stream.read(4)):
+    if not (head := stream.read(8)):
         raise AudioError(f"{source}: no audio arrived; {remedy}, or pass --microphone")
     if is_file(head):
         raise AudioError(f"{source}: this is an audio file, not raw samples; {remedy}")
@@ -44,6 +44,7 @@ def microphone(sample_rate: float, channels: int = 1, device: str | int | None =
     One that cannot record at `sample_rate` is opened at its own rate, and resampled.
     """
     sounddevice = load_sounddevice("the microphone")
+    device = int(device) if isinstance(device, str) and device.isdecimal() else device
 
     # The card's own buffer would overflow while a slow model, or the caller, is busy.
     backlog, lost = queue.Queue[bytes](_BACKLOG_BLOCKS), False
@@ -66,7 +67,7 @@ def microphone(sample_rate: float, channels: int = 1, device: str | int | None =
             convert, quiet_until = _converter(rate, sample_rate, channels), 0.0
             while True:
                 yield convert(backlog.get(timeout=_SILENT_SECONDS))
-                if lost and backlog.empty() and time.monotonic() > quiet_until:
+                if lost and time.monotonic() > quiet_until:
                     lost, quiet_until = False, time.monotonic() + _SECONDS_BETWEEN_WARNINGS
                     warn("the microphone: audio was lost while the program was busy")
     except queue.Empty:

@@ -36,7 +36,7 @@ class Correction(NamedTuple):
     name: str
     speaker_id: int | None
     recordings: Collection[Recording]
-    """Those that it added to the gallery. An id would not do, since a backup that is put back gives it out again."""
+    """What the gallery holds of it. An id would not do, since a backup that is put back gives it out again."""
 
 
 @dataclass(eq=False)
@@ -44,6 +44,8 @@ class Answer:
     result: Result
     source: Source
     pcm: Array
+    is_whole: bool
+    """Whether `pcm` is all that was heard. Its start alone may be someone else's."""
     explainer: Explainer | None
     """Of the rules and threshold that gave it; None if nobody was enrolled."""
     mentioned: Collection[tuple[str, int | None]]
@@ -81,7 +83,8 @@ class Answers:
         brief = replace(result, candidates=result.first(_CANDIDATES))
         names = [*(name for name, _ in brief.candidates), *(vote.best for vote in brief.votes.values())]
         mentioned = {(name, people.get(name)) for name in names if name}
-        answer = Answer(brief, source, to_pcm(samples[: to_samples(limits.ANSWER_SECONDS)]), explainer, mentioned)
+        pcm = to_pcm(samples[: to_samples(limits.ANSWER_SECONDS)])
+        answer = Answer(brief, source, pcm, len(pcm) == len(samples), explainer, mentioned)
         with self._lock:
             self._kept.appendleft(answer)
         return answer

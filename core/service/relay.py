@@ -172,7 +172,7 @@ def _speaker(service: Service, events: list[Event]) -> dict[str, Any]:
     if chunks := [AudioChunkConverter(width=2).convert(AudioChunk.from_event(event)) for event in events]:
         pcm = np.frombuffer(b"".join(chunk.audio for chunk in chunks), "<i2").reshape(-1, chunks[0].channels)
         samples, gallery = read(pcm, chunks[0].rate), service.gallery
-        result = gallery.identify(samples, SAMPLE_RATE) if gallery.speakers else Result(None, Reason.UNKNOWN)
+        result = Result(None, Reason.UNKNOWN) if gallery.is_empty else gallery.identify(samples, SAMPLE_RATE)
         answer = service.remember(result, Source.WYOMING, samples)
     verdict = result.to_dict(0)
     return {key: verdict[key] for key in ("speaker", "reason", "confidence")} | {"answer": answer and answer.id}

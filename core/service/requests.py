@@ -65,6 +65,8 @@ async def known_options(request: Request) -> None:
     """Refuse to do something else than was asked: `DELETE /speakers/john?recording=5` must not erase john."""
     if request.method != "GET" and (refusal := unknown_options(request)):
         raise HTTPException(422, refusal)
+    if request.method == "DELETE" and int(request.headers.get("content-length", 0)) > len("{}"):
+        raise HTTPException(422, "the body: DELETE takes none, so nothing was done; name what is to go in the path")
 
 
 def unknown_options(connection: HTTPConnection) -> str | None:

@@ -9,7 +9,9 @@ from earmark.arrays import Array
 from earmark.audio.encoded import AudioFile
 from earmark.audio.flac import to_flac
 from earmark.errors import FORCE_OPTION, EarmarkError, GalleryError, NotEnrolledError
+from earmark.gallery.database import Kind
 from earmark.gallery.gallery import Gallery
+from earmark.gallery.takes import recording_digest
 from earmark.result import Reason, Result
 from earmark.scoring.explanation import Explainer
 from earmark.service.answers import Answer, Answers, Correction, People, Source
@@ -68,11 +70,15 @@ class Service:
         earlier, correction = answer.correction, None
         if name is not None:  # first, so that a refusal leaves the earlier correction standing
             audio = AudioFile(io.BytesIO(to_flac(answer.pcm)), "a corrected answer")
-            enrolment = self.gallery.enroll(name, audio, force=True)
+            enrolment = self.gallery.enroll(name, audio, force=answer.is_whole)
             if earlier and earlier.name == enrolment.name and not enrolment.recordings:
                 return answer
-            added = [each for each in self.gallery.recordings(enrolment.name) if each.id in enrolment.recordings]
-            correction = Correction(enrolment.name, self._people().get(enrolment.name), added)
+            person = self._people().get(enrolment.name)
+            # Another answer to the same clip may have been corrected first.
+            copies = self.gallery.database.copies(recording_digest(answer.pcm))
+            theirs = [each for each in copies if each.speaker_id == person]
+            held = [each for each in theirs if each.id in enrolment.recordings or each.kind is Kind.CORRECTION]
+            correction = Correction(enrolment.name, person, held)
         try:
             self._take_back(earlier)
         except GalleryError:  # one clip must not stay under two names

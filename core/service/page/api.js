@@ -2,7 +2,7 @@
 
 const TOKEN_KEY = "earmark token";
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(message, status) {
     super(message);
     this.status = status;

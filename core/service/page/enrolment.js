@@ -50,6 +50,7 @@ async function save({ force = false } = {}) {
 function showTake() {
   $("#reading").hidden = $("#discard").hidden = !take;
   $("#choose").hidden = Boolean(take);
+  $("#unsaved").hidden = Boolean(take) || !unsaved.length;
   $("#record").textContent = take ? "Save" : "Record";
 }
 
@@ -62,7 +63,6 @@ function showReading({ seconds, wanted_seconds, enough }) {
 
 async function record() {
   tell("");
-  $("#unsaved").hidden = true;
   const mine = { chunks: [], seconds: 0 };
   mine.stream = await streamMicrophone("meter", {
     onChunk(chunk) {
@@ -101,7 +101,10 @@ $("#discard").addEventListener("click", () => {
   endTake();
   $("#record").focus();
 });
-$("#choose").addEventListener("click", () => $("#enrol-form").reportValidity() && $("#files").click());
+$("#choose").addEventListener("click", () => {
+  // Files that were chosen while others are being saved would be dropped.
+  if (!$("#record").ariaDisabled && $("#enrol-form").reportValidity()) $("#files").click();
+});
 $("#files").addEventListener("change", () => {
   const files = [...$("#files").files];
   $("#files").value = "";

@@ -66,5 +66,5 @@ async function identifyFile() {
 }
 
 onPress($("#listen"), toggle, complain);
-$("#try-file").addEventListener("click", () => $("#probe").click());
+$("#try-file").addEventListener("click", () => $("#try-file").ariaDisabled || $("#probe").click());
 $("#probe").addEventListener("change", () => act($("#try-file"), identifyFile, complain));
