@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from conftest import NAMES, recording
 
-from earmark import ConfigError, EarmarkWarning, Gallery, Registry
+from earmark import ConfigError, EarmarkWarning, Gallery, PluginError, Registry
 from earmark.config.ensemble import Ensemble
 from earmark.config.setup import Setup
 from earmark.plugin.registry import default_registry
+from earmark.plugins.calibrations.logistic import Logistic
 from earmark.plugins.classifiers.cosine import Cosine
 from earmark.plugins.conditions.scene import SceneEstimator
 
@@ -171,3 +172,53 @@ def test_a_config_and_a_rule_file_are_told_apart(gallery, tmp_path):
     (config := tmp_path / "mine.toml").write_text('extends = "default"')
     with pytest.raises(ConfigError, match="may be a config"):
         Gallery.open(gallery.path, config)
+
+
+def registry_with(**folders):
+    registry = Registry()
+    registry._folders += [(kind, folder) for kind, theirs in folders.items() for folder in theirs]
+    return registry
+
+
+def test_a_packages_preset_is_found_in_any_case_and_its_rules_must_be_installed(tmp_path):
+    (tmp_path / "README.md").touch()
+    (tmp_path / "Kitchen.toml").write_text('extends = "default"\nrules = "nonesuch"')
+    registry = registry_with(presets=[tmp_path])
+    assert "readme" not in registry.data("presets")
+    with pytest.raises(ConfigError, match="rules: no set 'nonesuch' is installed"):
+        Ensemble(Setup.load("Kitchen", registry), registry)
+
+
+def test_two_packages_may_each_register_a_bundle(tmp_path):
+    shipped = default_registry().folders("trained")[0] / "default"
+    registry = registry_with(trained=[shipped.copy(tmp_path / name) for name in "ab"])
+    assert not registry.problems()
+    assert [bundle.name for bundle in Ensemble(Setup("default"), registry).bundles[-2:]] == ["a", "b"]
+
+
+def test_a_calibration_that_is_defined_again_is_fitted_again(gallery, tmp_path):
+    (config := tmp_path / "mine.toml").write_text('extends = "default"\ncalibration = "mine"')
+    registry, fitted = Registry(), []
+
+    def fit(self, trials):
+        fitted.append(type(self).__name__)
+        return Logistic.fit(self, trials)
+
+    for name in "First", "Second":
+        registry.register(type(name, (Logistic,), {"name": "mine", "fit": fit}))
+        opened = Gallery.open(gallery.path, registry=registry)
+        if not fitted:
+            with pytest.warns(EarmarkWarning, match="on the gallery alone"):
+                opened.rebuild(config)
+        opened.identifier()
+    assert set(fitted) == {"First", "Second"}
+
+
+def test_speech_in_percent_is_refused(gallery, monkeypatch):
+    def in_percent(hearing):
+        return replace(hearing, speech=100 * hearing.speech)
+
+    estimate = SceneEstimator.estimate
+    monkeypatch.setattr(SceneEstimator, "estimate", lambda *given: in_percent(estimate(*given)))
+    with pytest.raises(PluginError, match="from 0 to 1"):
+        gallery.identify(recording("john", "probe"))

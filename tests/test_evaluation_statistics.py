@@ -52,3 +52,13 @@ def test_the_tradeoff_is_scikit_learns_roc_curve(seed):
     false, true, _ = roc_curve([1] * 60 + [0] * 41, np.append(members, strangers), drop_intermediate=False)
     np.testing.assert_allclose(let_in[::-1], false[:-1])
     np.testing.assert_allclose(turned_away[::-1], 1 - true[:-1], atol=1e-12)
+
+
+@pytest.mark.parametrize("count", [1, 2, 4])
+def test_many_cuts_of_a_few_clips_prove_little(count):
+    rng, clips, held = np.random.default_rng(0), np.arange(count).repeat(25), []
+    for _ in range(400):
+        before, after = rng.random((2, len(clips))) < rng.beta(4, 1, (2, count))[:, clips]  # both 0.8 on average
+        share, gain = rate(before, clips), difference(before, after, clips)
+        held.append((share.low <= 0.8 <= share.high, gain.low <= 0 <= gain.high))
+    assert np.mean(held, 0).min() > 0.92

@@ -20,9 +20,10 @@ from earmark.fitting.fit import fit
 from earmark.fuzzy.fitting import fit_weights, starting_rules
 from earmark.fuzzy.inference import Mamdani
 from earmark.fuzzy.writing import to_toml
+from earmark.progress import silent
 from earmark.scoring.weighting import JointModel
 from earmark.tuning.cases import Case, Cases
-from earmark.tuning.speech import held_out
+from earmark.tuning.speech import held_out, read_clips
 
 RATE = 16_000
 
@@ -100,7 +101,7 @@ def test_bad_rules_are_bettered(gallery, whine, tmp_path):
     (tmp_path / "bad/band_saw.toml").write_text(to_toml(starting_rules({"voice": 0.2, "deaf": 0.8})))
     with earmark.Gallery.open(gallery.path, tmp_path / "bad") as misled:
         (outcome,) = tuning.tune(misled, whine, cases=600).outcomes
-    assert outcome.better
+    assert outcome.answers_after.named > outcome.answers_before.named + 0.2
     assert outcome.after > outcome.before + 0.2
 
 
@@ -337,3 +338,38 @@ def test_a_member_under_another_name_is_not_silently_taken_for_a_stranger(galler
         shutil.copy(recording(name, "other"), folder)
     with pytest.warns(earmark.EarmarkWarning, match=doubt):
         tuning.tune(gallery, clips=tmp_path / "clips", cases=60)
+
+
+def test_a_copy_of_a_clip_is_not_measured_on_what_was_learnt_from_it(gallery, tmp_path):
+    for name in NAMES:
+        (folder := tmp_path / "clips" / name).mkdir(parents=True)
+        for copy in "a.opus", "a copy.opus":
+            recording(name, "other").copy(folder / copy)
+    with pytest.warns(earmark.EarmarkWarning, match="the same audio as"):
+        assert len(read_clips(gallery, tmp_path / "clips", silent)) == len(NAMES)
+
+
+def test_an_ignored_voice_is_not_counted_among_those_named(gallery):
+    everyone = tuning.tune(gallery, "white", cases=30).outcomes[0].clips
+    gallery.ignore("john")
+    assert tuning.tune(gallery, "white", cases=30).outcomes[0].clips == pytest.approx(everyone * 2 / 3, abs=1)
+    with pytest.raises(earmark.ConfigError, match="cases must be"):
+        tuning.tune(gallery, "white", cases=1)
+
+
+def test_a_twin_member_stays_silent_in_the_files_that_were_not_learnt(gallery):
+    twin = 'feature = "voice"\nclassifier = { name = "cosine", shrinkage = 0.9 }'
+    reconfigure(gallery, f'extends = "default"\n[members.twin]\n{twin}')
+    rules = tuning.tune(gallery, "white", cases=15).files["babble"]
+    assert {row[rules.members.index("twin")] for row in rules.rules.values()} == {"none"}
+
+
+def test_tuning_again_says_whose_voice_it_drops_and_leaves_a_set_that_loads(gallery, hall, tmp_path):
+    clips_in_hall(clips := tmp_path / "clips", hall, dict(zip(NAMES, NAMES, strict=True)))
+    tuning.tune(gallery, clips=clips, cases=30).save(tmp_path / "first")
+    tuned = earmark.Gallery.open(gallery.path, tmp_path / "first")
+    tuning.tune(tuned, "quiet", clips, cases=30).save(tmp_path / "second")
+    assert "place" not in earmark.Gallery.open(gallery.path, tmp_path / "second").ensemble().rule_files
+    shutil.rmtree(clips / "john")
+    with pytest.warns(earmark.EarmarkWarning, match="no longer has the site's voices of john"):
+        tuning.tune(tuned, clips=clips, cases=30)

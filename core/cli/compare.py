@@ -14,9 +14,7 @@ _UNLIKELY = 0.2  # the probability under which two voices are called different
 
 
 def compare(
-    first: Annotated[
-        Path, typer.Argument(metavar="A", parser=given_path, help="One speaker; - is standard input.")
-    ],
+    first: Annotated[Path, typer.Argument(metavar="A", parser=given_path, help="One speaker; - is standard input.")],
     second: Annotated[Path, typer.Argument(metavar="B", parser=given_path, help="Another.")],
     false_accept_rate: Annotated[
         float, typer.Option(min=0, max=1, help="The share of pairs of two people that may be called the same.")

@@ -74,6 +74,8 @@ def train(
     from earmark.fitting.training import Training
     from earmark.plugin.registry import default_registry
 
+    if out.is_file():
+        raise ConfigError(f"{out}: it is a file; name a folder for the models")
     if not overwrite and any((out / name).exists() for name in ("config.toml", "background", "rules")):
         raise ConfigError(f"{out}: it already holds a config, models or rules; choose another, or pass --overwrite")
     ensemble = Ensemble(Setup.load(config, default_registry()), default_registry(), fetch=True)

@@ -95,7 +95,7 @@ def read_bundle(folder: Path) -> dict[str, bytes]:
 
 def installed_bundles(registry: Registry) -> list[Bundle]:
     """A registered folder of "trained" parameters holds bundles, or is one."""
-    folders = dict.fromkeys(path if path.is_dir() else path.parent for path in registry.data("trained").values())
+    folders = [each for top in registry.folders("trained") for each in (top, *sorted(top.glob("[!_.]*/")))]
     return [Bundle(folder.name, files) for folder in folders if (files := _files(folder)).keys() - {MANIFEST}]
 
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from earmark.documents import validate, word
 from earmark.errors import ConfigError
+from earmark.plugin.guard import blame
 from earmark.plugin.registry import Registry
 
 
@@ -30,7 +31,8 @@ class Chooser:
             plugin = self.registry.find(kind, "".join(names)).plugin
         except ConfigError as error:
             raise ConfigError(f"{where}: {error}") from error
-        return plugin, validate(plugin.Options, settings, f"{where}.", ConfigError, {"folder": self.folder})
+        with blame(f"{kind} {plugin.name!r}"):
+            return plugin, validate(plugin.Options, settings, f"{where}.", ConfigError, {"folder": self.folder})
 
     def anchored(self, table: dict[str, Any]) -> dict[str, Any]:
         """A config's table with all options as validated, so that a model's path no longer depends on the folder."""

@@ -38,8 +38,9 @@ class Ensemble:
         """The user's own in front of those that ship."""
         self.estimator = self._plugin(ConditionEstimator, self.config.conditions, "conditions")
         self.calibration = self._plugin(Calibration, self.config.calibration, "calibration")
-        self.calibration_role = f"calibration-{self.calibration.edition()}"
-        """The role under which a bundle holds the parameters of this calibration."""
+        with blame(self.calibration):
+            self.calibration_role = f"calibration-{self.calibration.edition()}"
+            """The role under which a bundle holds the parameters of this calibration."""
         self.fusion = self._plugin(Fusion, self.config.fusion, "fusion")
         self.gate: GatePart | None = None
         if self.config.gate is not False:
@@ -78,6 +79,11 @@ class Ensemble:
         other = copy.copy(self)
         other.rule_files, other.adaptation = rule_files, adaptation
         return other
+
+    def releases(self, *plugins: Plugin) -> list[tuple[str, str]]:
+        """What changes when these are upgraded or edited, for the keys of whatever they fit on a gallery."""
+        entries = (self.registry.find(plugin.kind, plugin.name) for plugin in plugins)
+        return [(entry.release, entry.code) for entry in entries]
 
     def trained(self, key: str) -> Arrays | None:
         """From the first bundle that has it."""
@@ -145,8 +151,7 @@ class Ensemble:
         bundle = next((bundle for bundle in self.bundles if any(role in bundle for role in roles)), None)
         background = bundle.digest(roles[0]) if bundle else None
         behind = learner.feature, learner, self.estimator  # a learner may read a richer form of the chosen feature
-        entries = (self.registry.find(plugin.kind, plugin.name) for plugin in (feature, learner, self.estimator))
-        releases = [(entry.release, entry.code) for entry in entries]
+        releases = self.releases(feature, learner, self.estimator)
         return {
             "plugin": learner,
             "recipe": recipe,
@@ -171,8 +176,12 @@ class Ensemble:
     def _rule_texts(self, rules: str | Path | None) -> Mapping[str, str]:
         if rules is None and self.setup.rule_files:
             return self.setup.rule_files
-        folder = self.registry.data("rules").get(self.config.rules or "") if rules is None else rules
-        return {} if folder is None else read_rule_folder(folder, self.registry)
+        if rules is None and self.config.rules:
+            shipped = self.registry.data("rules")
+            if (rules := shipped.get(self.config.rules)) is None:
+                cause = f"no set {self.config.rules!r} is installed; install it, or choose from {choices(shipped)}"
+                raise ConfigError(f"{self.setup.source}: rules: {cause}")
+        return {} if rules is None else read_rule_folder(rules, self.registry)
 
 
 def _traits(plugin: Plugin) -> tuple[str, ...]:

@@ -48,7 +48,7 @@ class Setup:
         rule_files, background = {}, {}
         if parsed.rules and not _is_shipped(parsed.rules, folder, registry):
             rule_files = read_rule_folder(folder / user_path(parsed.rules), registry, f"{path}: rules: ")
-        if parsed.background and not (background := read_bundle(folder / parsed.background)):
+        if parsed.background and not (background := read_bundle(folder / user_path(parsed.background))):
             raise ConfigError(f"{path}: background: no models in {parsed.background!r}; `earmark train` makes them")
         return cls(str(path), text, str(folder), rule_files, background)
 

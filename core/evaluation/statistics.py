@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
+from scipy.special import stdtrit
 
 from earmark.arrays import Array
 
@@ -38,12 +39,18 @@ def _variance_of_mean(values: Array, clusters: Array) -> tuple[float, Array]:
     return float(residuals @ residuals) / len(values) ** 2, sizes
 
 
+def _widening(clusters: int) -> float:
+    """The factor on a variance that was estimated from so few clusters: Bessel's correction, and Student's t for z."""
+    return clusters / (clusters - 1) * (stdtrit(clusters - 1, 0.975) / _Z) ** 2 if clusters > 1 else math.inf
+
+
 def rate(hits: Array, clusters: Array) -> Estimate:
     """Wilson's interval, for the number of independent trials that would vary as much as these do."""
     share = float(hits.mean())
     variance, sizes = _variance_of_mean(hits.astype(float), clusters)
-    # Where nothing varies between clusters, nothing shows that a cluster is worth more than one trial.
-    worth = min(len(hits), share * (1 - share) / variance) if variance > 1e-15 else len(sizes)
+    # A cluster is worth more than one trial only as far as the differences between clusters surely show it.
+    shown = share * (1 - share) / variance if variance > 1e-15 else len(sizes)
+    worth = min(len(hits), max(shown / _widening(len(sizes)), min(shown, len(sizes))))
     pull = _Z**2 / worth
     centre = (share + pull / 2) / (1 + pull)
     reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
@@ -55,7 +62,7 @@ def difference(before: Array, after: Array, clusters: Array) -> Estimate:
     changes = after.astype(float) - before
     gain, (variance, sizes) = float(changes.mean()), _variance_of_mean(changes, clusters)
     # As Agresti and Min (2005) do, allow for one disagreement more than was seen: few trials prove no equality.
-    reach = _Z * math.sqrt(variance * len(sizes) / max(1, len(sizes) - 1) + 1 / len(changes) ** 2)
+    reach = _Z * math.sqrt((variance + 1 / len(changes) ** 2) * _widening(len(sizes)))
     return Estimate(gain, max(-1.0, gain - reach), min(1.0, gain + reach))
 
 

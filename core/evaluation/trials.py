@@ -94,13 +94,13 @@ def _answer(speaker: Speaker, system: System, heard: Observation | Reason) -> An
         return Answer(None, 0.0, False, unranked, None)
     verdict, gate = identifier.weigh(heard), identifier.ensemble.gate
     best = identifier.names[verdict.ranking.best]
-    confidence = verdict.ranking.confidence * (answerable := best not in identifier.ignored)
+    confidence = verdict.ranking.confidence * (best not in identifier.ignored)
     group, enrolled = speaker.gender or system.groups.get(speaker.name), speaker.name in identifier.speakers
     own = np.array(identifier.names) == speaker.name
     return Answer(
         best=best,
         confidence=confidence,
-        named=answerable and identifier.accepts(confidence),
+        named=identifier.refusal(verdict) is None,
         ranks=_ranks(identifier, heard, verdict, speaker.name) if enrolled else unranked,
         gate_right=gate.group(heard.gate) == group if gate and group in gate.plugin.groups else None,
         target=float(verdict.log_ratios[own][0]) if enrolled else None,

@@ -41,7 +41,8 @@ def calibrate(
     found = [member.trained(ensemble.calibration_role) for member in members]
     correlations = _trained_correlations(ensemble, members)
     if None in found or np.isnan(correlations).any():
-        key = f"calibration.{digest(ensemble.calibration_role, [member.key for member in members])}"
+        method = ensemble.calibration_role, ensemble.releases(ensemble.calibration)
+        key = f"calibration.{digest(method, [member.key for member in members])}"
         local = cache.get(key, partial(_on_the_gallery, ensemble, members, found, people, cache), shared=True)
         found = [trained or under(f"{row}.", local) for row, trained in enumerate(found)]
         correlations = np.where(np.isnan(correlations), local[CORRELATIONS], correlations)

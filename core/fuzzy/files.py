@@ -174,7 +174,7 @@ class Reading:
                     raise RuleError(f"{where}.{term}: give 3 rising numbers for a triangle, or 4 for a trapezoid")
                 if variable in _OUTPUT_RANGES:
                     low, high = _OUTPUT_RANGES[variable]
-                    if corners[0] < low or corners[-1] > high or corners[-1] - corners[0] < (high - low) / 50:
+                    if corners[0] < low or corners[-1] > high or round(corners[-1] - corners[0], 9) < (high - low) / 50:
                         limits_of = f"{low} and {high}, and be at least {(high - low) / 50:g} wide"
                         raise RuleError(f"{where}.{term}: must lie between {limits_of}")
                 terms[term] = (corners[0], corners[1], corners[-2], corners[-1])

@@ -77,7 +77,8 @@ class Registry:
             return plugin
         # Such a class has no release to tell its edits apart, so no stored model is trusted for it.
         new = Entry(vetted(plugin), "unpackaged", uuid.uuid4().hex[:8], code="")
-        self.entries = [old for old in self.entries if (old.origin, old.plugin.name) != (new.origin, plugin.name)]
+        same = new.package, plugin.kind, plugin.name
+        self.entries = [old for old in self.entries if (old.package, old.plugin.kind, old.plugin.name) != same]
         self.entries.append(new)
         return plugin
 
@@ -93,13 +94,19 @@ class Registry:
         build_options(found[0].plugin)
         return found[0]
 
+    def folders(self, kind: str) -> list[Path]:
+        """Those that are registered for "presets", "rules" or "trained" parameters."""
+        return [folder for of, folder in self._folders if of == kind]
+
     def data(self, kind: str) -> dict[str, Path]:
-        """What the registered folders of "presets", "rules" or "trained" parameters hold, by name."""
-        paths = [path for of, folder in self._folders if of == kind for path in sorted(folder.iterdir())]
+        """The "presets" or the sets of "rules" in those folders, by name."""
+        paths = [path for folder in self.folders(kind) for path in sorted(folder.glob("[!_.]*"))]
         found: dict[str, Path] = {}
-        for path in (path for path in paths if not path.name.startswith(("_", "."))):
-            if found.setdefault(path.stem, path) != path:
-                raise _clash([str(found[path.stem]), str(path)], kind, path.stem)
+        for path in (
+            path for path in paths if path.suffix.casefold() == ".toml" or (path.is_dir() and kind == "rules")
+        ):
+            if found.setdefault(name := path.stem.casefold() if kind == "presets" else path.stem, path) != path:
+                raise _clash([str(found[name]), str(path)], kind, name)
         return found
 
     def problems(self) -> list[str]:
@@ -107,7 +114,7 @@ class Registry:
         names = dict.fromkeys((entry.plugin.kind, entry.plugin.name.casefold()) for entry in self.entries)
         problems = list(self._failures)
         look_ups: list[Callable[[], object]] = [partial(self.find, *name) for name in names]
-        for look_up in look_ups + [partial(self.data, kind) for kind in _DATA]:
+        for look_up in look_ups + [partial(self.data, kind) for kind in ("presets", "rules")]:
             try:
                 look_up()
             except PluginError as problem:

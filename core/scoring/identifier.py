@@ -168,19 +168,24 @@ class Identifier:
         everyone[:, eligible] = found
         return everyone[0], everyone[1]
 
+    def refusal(self, verdict: Verdict) -> Reason | None:
+        """Why the first candidate is not named; None if they are."""
+        if not self.accepts(verdict.ranking.confidence):
+            return Reason.UNKNOWN
+        return Reason.IGNORED if self.names[verdict.ranking.best] in self.ignored else None
+
     def decide(self, heard: Observation | Reason) -> Result:
         members = self.ensemble.members
         if isinstance(heard, Reason):
             return Result(None, heard, votes={member.id: Vote(None, 0.0) for member in members})
         verdict = self.weigh(heard)
-        name, confidence = self.names[verdict.ranking.best], verdict.ranking.confidence
-        reason = (Reason.IGNORED if name in self.ignored else None) if self.accepts(confidence) else Reason.UNKNOWN
+        reason = self.refusal(verdict)
         picks = verdict.eligible[self._of_eligible(heard.scores, verdict.eligible).argmax(1)].tolist()
         votes = zip(members, picks, heard.amounts.tolist(), verdict.weights.tolist(), strict=True)
         return Result(
-            speaker=None if reason else name,
+            speaker=None if reason else self.names[verdict.ranking.best],
             reason=reason,
-            confidence=confidence,
+            confidence=verdict.ranking.confidence,
             candidates=verdict.ranking.first,
             conditions=verdict.conditions,
             gate=dict(zip(map(str, self.ensemble.groups), heard.gate.tolist(), strict=False)),

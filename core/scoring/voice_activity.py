@@ -9,6 +9,7 @@ from earmark.arrays import Array, widen
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import blocks
 from earmark.audio.spectrum import FRAME_RATE, SAMPLE_RATE, bandwidth
+from earmark.errors import PluginError
 from earmark.plugin.contracts import ConditionEstimator
 from earmark.plugin.guard import blame, checked
 from earmark.result import Reason
@@ -45,6 +46,8 @@ def find_speech(estimator: ConditionEstimator, clip: Clip, pause: Clip | None = 
         snr_db = float(checked(estimator, hearing.snr_db, ()))
         signature = checked(estimator, hearing.signature, (None,))
     presence = float(np.correlate(probabilities, _SMOOTHING).max())
+    if presence > 1.001:  # it scales the confidence, and would name strangers
+        raise PluginError(f"{estimator} gave speech a probability of {presence:.3g}; give probabilities from 0 to 1")
     if presence < _FAINTEST[1][-1] and presence < np.interp(clip.seconds, *_FAINTEST):
         return Reason.NO_SPEECH
     spoken, seconds = probabilities > 0.5 * presence, clip.seconds

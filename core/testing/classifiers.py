@@ -90,6 +90,14 @@ def check_averages_over_frames(subject: Subject[Classifier]) -> None:
         assert repeated <= 4 * spread, "scores grow with the length of the clip; average over frames"
 
 
+def check_adapts_towards_a_clip(subject: Subject[Classifier]) -> None:
+    if (member := _member(subject, trained=True)).plugin.adapts:
+        models, other = _models(subject, True), _probes(subject)[1]
+        moved = stored(member.adapt(models[0], [other.features], np.array([0.5])))
+        before, after = member.score(other, member.combine([models[0], moved]), 2)
+        assert after > before, "a model that was adapted to a clip scores it no higher"
+
+
 def check_is_repeatable(subject: Subject[Classifier]) -> None:
     fault = "the same voice gives other numbers the second time; draw from voice.rng(), and seed any fitting"
     for key, array in _member(subject, trained=True).enroll(voices()[-1]).items():

@@ -9,7 +9,7 @@ from earmark.testing.subject import Subject, assert_thread_safe
 
 
 def _gate(subject: Subject[Gate]) -> GatePart:
-    gate = GatePart(subject.new(), recipe="", key="", hard=False)
+    gate = GatePart(subject.new())
     gate.load(subject.background)
     return gate
 

@@ -57,7 +57,8 @@ class Heard:
 
     def stranger_margin(self, identifier: Identifier) -> float:
         """How far the best ratio is past the threshold, if the speaker is not enrolled or is taken not to be."""
-        best = identifier.log_ratios_among(self.under(identifier), others := self._others(identifier)).max()
+        ratios = identifier.log_ratios_among(self.under(identifier), others := self._others(identifier))
+        best = ratios[[identifier.names[other] not in identifier.ignored for other in others]].max()
         return float(best) - gallery_threshold(identifier.stranger_rate, len(others))
 
 
@@ -83,6 +84,6 @@ def hear(
                 observation = identifier.score(probe, every_member=True)
                 vectors = {member: member.plugin.feature(probe.clip) for member in members}
                 heard.append(Heard(name, places.get(name), f"{number}:{piece}", observation, vectors))
-    if all(each.speaker is None for each in heard):
+    if not any(each.name in identifier.speakers for each in heard):
         raise ManifestError(f"no speech could be heard in the noise {scene.name!r}; give more speech to tune on")
     return heard

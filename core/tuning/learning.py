@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
+from numbers import Integral
 
 import numpy as np
 
@@ -13,11 +14,12 @@ from earmark.audio.places import Place
 from earmark.audio.scenes import Scene
 from earmark.config.adaptation import Adaptation
 from earmark.config.ensemble import Ensemble
-from earmark.documents import StrPath, word
-from earmark.errors import AudioError, ConfigError, GalleryError, warn
+from earmark.documents import StrPath
+from earmark.errors import ArgumentError, AudioError, ConfigError, GalleryError, choices, warn
 from earmark.evaluation.plan import Noises, checked_seed, parse_noises
 from earmark.evaluation.statistics import difference
 from earmark.fitting.cache import Cache
+from earmark.fitting.corrections import site_voices
 from earmark.fitting.fit import fit
 from earmark.fuzzy.files import RuleFile
 from earmark.fuzzy.fitting import fit_detection, starting_rules
@@ -65,6 +67,8 @@ def tune(
         raise ConfigError(
             "there is nothing to tune to; give noise recordings, a room, or labelled clips from the place"
         )
+    if not (isinstance(cases, Integral) and cases >= 2):
+        raise ArgumentError(f"cases must be how many cuts to hear in each noise, such as 1500, not {cases!r}")
     if len(gallery.speakers) < 2:
         raise GalleryError(f"{gallery.path}: rules choose between people, so enrol at least two before tuning")
     scenes, rng = parse_noises(noises) or [Scene("place")], np.random.default_rng(checked_seed(seed))
@@ -108,6 +112,9 @@ def tune(
     judged, tuned = learnt_from(first), learnt_from(both)
     for doubt in [*_idle_weights(ensemble), *never_picked(tuned.rules.files, ensemble.noise)]:
         warn(doubt)
+    if lost := site_voices(ensemble, people).keys() - site_voices(tuned.ensemble, people):
+        names = choices(people[at].name for at in lost)
+        warn(f"the new set no longer has the site's voices of {names}; to keep them, tune on their clips too")
     adaptation = tuned.adaptation.to_json() if tuned.adaptation else None
     return Tuning(dict(tuned.rules.files), adaptation, [_outcome(*each, current, judged) for each in second.items()])
 
@@ -121,26 +128,20 @@ def _room(path: StrPath) -> Place:
 
 def _learnt_rules(current: Identifier, heard: Mapping[str, Sequence[Heard]]) -> dict[str, RuleFile]:
     ensemble = current.ensemble
-    files, joint = _current_rules(ensemble), current.weighting.joint
     weights = current.weighting.fused(np.array(list(ensemble.weights.values())))
     unnamed = dict(zip(ensemble.weights, weights / weights.max(), strict=True))
+    # A member whom one file names is no longer fitted in the others. So each names all members, and no more.
+    files = {noise: starting_rules(unnamed, rules) for noise, rules in ensemble.rule_files.items()}
     for noise, cuts in heard.items():
         signatures = np.array([each.observation.signature for each in cuts])
         usual = Counter(map(current.rules.noise, signatures)).most_common(1)[0][0]
         start = starting_rules(unnamed, ensemble.rule_files.get(noise) or files.get(usual or ""))
         every_case = (case for each in cuts for case in each.cases(current))
-        cases = Cases.of(every_case, ensemble, joint, current.stranger_rate)
-        files[noise] = replace(cases.fit(start, evidence=_EVIDENCE), detect=fit_detection(signatures))
+        cases = Cases.of(every_case, ensemble, current.weighting.joint, current.stranger_rate)
+        learnt = replace(cases.fit(start, evidence=_EVIDENCE), detect=fit_detection(signatures))
+        # One that was learnt from the same sound under another name could not be told from it.
+        files = {name: rules for name, rules in files.items() if rules.detect != learnt.detect} | {noise: learnt}
     return files
-
-
-def _current_rules(ensemble: Ensemble) -> dict[str, RuleFile]:
-    """A shipped set may name members that this config lacks. The user's own copy of it may not."""
-    members = set(map(word, ensemble.weights))
-    return {
-        noise: rules if members.issuperset(rules.members) else starting_rules(ensemble.weights, rules)
-        for noise, rules in ensemble.rule_files.items()
-    }
 
 
 def _idle_weights(ensemble: Ensemble) -> Iterator[str]:
@@ -149,7 +150,7 @@ def _idle_weights(ensemble: Ensemble) -> Iterator[str]:
 
 
 def _outcome(noise: str, heard: Sequence[Heard], current: Identifier, tuned: Identifier) -> Outcome:
-    members = [each for each in heard if each.speaker is not None]
+    members = [each for each in heard if each.name in current.speakers]
     (first_before, named_before, before), (first_after, named_after, after) = (
         _answers(identifier, members, heard) for identifier in (current, tuned)
     )
@@ -165,7 +166,7 @@ def _answers(identifier: Identifier, members: Sequence[Heard], heard: Sequence[H
     """The share of members' cuts with the right first candidate, which of them are named rightly, and the answers."""
     verdicts = [identifier.weigh(each.under(identifier)) for each in members]
     first = np.array([verdict.ranking.best == each.speaker for verdict, each in zip(verdicts, members, strict=True)])
-    named = np.array([identifier.accepts(verdict.ranking.confidence) for verdict in verdicts])
+    named = np.array([identifier.refusal(verdict) is None for verdict in verdicts])
     strangers = [each.stranger_margin(identifier) > 0 for each in heard]
     shares = (float(np.mean(each)) for each in (first & named, ~first & named, ~named, strangers))
     return float(first.mean()), first & named, Answers(*shares)

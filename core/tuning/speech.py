@@ -1,6 +1,8 @@
 """The labelled speech that a site is tuned on: its own clips, or else speech held out from the enrolment."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +36,7 @@ def held_out(ensemble: Ensemble, people: Sequence[Person]) -> tuple[list[Person]
     partly, rest = [], []
     for person in spread(people, _MOST_SPEAKERS):
         enrolled, kept_back = split([np.concatenate(person.sessions(ensemble))])
-        partly.append(Person(person.id, person.name, person.gender, [enrolled].copy, load_digests=person.load_digests))
+        partly.append(replace(person, recordings=[enrolled].copy, later=()))
         rest.append(Labelled(person.name, kept_back))
     return partly, rest
 
@@ -42,12 +44,14 @@ def held_out(ensemble: Ensemble, people: Sequence[Person]) -> tuple[list[Person]
 def read_clips(gallery: Gallery, clips: StrPath, progress: Progress) -> list[Labelled]:
     speakers = _clearly_labelled(gallery, clips)
     files = spread([(speaker.name, file) for speaker in speakers for file in speaker.files], _MOST_CLIPS)
-    speech, enrolled = [], gallery.database.digests()
+    speech, enrolled, seen = [], gallery.database.digests(), dict[str, Path]()
     for name, file in progress(files, "Reading clips"):
         try:
             digest, samples, _ = open_clip(file)
             if digest in enrolled:
                 raise AudioError(f"{file}: it was also enrolled, as {enrolled[digest]!r}")
+            if seen.setdefault(digest, file) is not file:  # or it would be measured on what was learnt from
+                raise AudioError(f"{file}: the same audio as {seen[digest]}")
             if len(samples) < to_samples(SHORTEST_SECONDS):
                 raise AudioError(f"{file}: it is shorter than {SHORTEST_SECONDS} s")
             speech.append(Labelled(name, samples[: _MOST_SPEECH // len(files)].copy()))
