@@ -141,7 +141,7 @@ def test_answers_are_played_explained_and_corrected(browser, expect, gallery):
 def test_people_are_managed_on_a_phone_and_names_stay_text(browser, expect, gallery):
     name = "<i>Zoë</i> & AC/DC's " + "long" * 12
     gallery.remove("cori")
-    with serving(gallery) as server, visit(browser, server, **PHONE) as page:
+    with serving(gallery) as server, visit(browser, server, permissions=["microphone"], **PHONE) as page:
         toasts = toasts_of(page)
         page.on("dialog", lambda dialog: dialog.accept("Zoë"))
         page.get_by_label("Name", exact=True).fill(name)
@@ -149,6 +149,8 @@ def test_people_are_managed_on_a_phone_and_names_stay_text(browser, expect, gall
             button(page, "Use a file").tap()
         chooser.value.set_files([recording("cori", "enrol"), recording("john", "other")])
         expect(page.locator("#enrol-notice")).to_contain_text("john-other.opus was not saved")
+        button(page, "Record").tap()
+        button(page, "Discard").tap()  # which must not cost the file that was refused
         button(page, "It is their voice: save it").tap()
         person = page.locator("#people > li").last
         expect(person).to_contain_text("2 recordings")

@@ -91,6 +91,8 @@ def test_the_set_is_complete_and_its_new_file_is_picked_in_its_noise(gallery, wh
 
 def test_bad_rules_are_bettered(gallery, whine, tmp_path):
     """With the second member all but alone, and deaf to all but the band that the noise fills."""
+    for name in NAMES:  # or too little is held out to show it
+        gallery.enroll(name, np.tile(speech(name, "other"), 4), RATE, force=True)
     reconfigure(
         gallery,
         'fusion = "weighted-borda"\nmembers.voice = { feature = "voice", classifier = "cosine" }\n[members.deaf]\n'
@@ -101,7 +103,7 @@ def test_bad_rules_are_bettered(gallery, whine, tmp_path):
     (tmp_path / "bad/band_saw.toml").write_text(to_toml(starting_rules({"voice": 0.2, "deaf": 0.8})))
     with earmark.Gallery.open(gallery.path, tmp_path / "bad") as misled:
         (outcome,) = tuning.tune(misled, whine, cases=600).outcomes
-    assert outcome.answers_after.named > outcome.answers_before.named + 0.2
+    assert outcome.better
     assert outcome.after > outcome.before + 0.2
 
 

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from earmark import Classifier, Clip, Options, Probe, Voice
+from earmark import Classifier, Clip, Gate, Options, Probe, Voice
 from earmark.arrays import Array, Arrays
 from earmark.plugins.classifiers.mixtures import Mixtures, fit_mixtures
 
-_GENDERS = ("female", "male")
 _FRAMES_PER_VOICE = 1500
 _GATHERED = 1 << 21  # numbers held at once while scoring
 
@@ -26,7 +25,7 @@ class UBMClassifier(Classifier):
     accepts = ("frames",)
 
     def train(self, voices: Sequence[Voice]) -> Arrays:
-        banks = [[voice for voice in voices if voice.group == gender] for gender in _GENDERS]
+        banks = [[voice for voice in voices if voice.group == gender] for gender in Gate.groups]
         if not (self.options.per_gender and all(banks)):
             banks = [list(voices)]
         frames = [np.concatenate([self._some_frames(voice) for voice in bank]) for bank in banks]
@@ -42,7 +41,7 @@ class UBMClassifier(Classifier):
     def bank(self, frames: Array, group: str | None) -> int:
         if len(self.ubms) == 1:
             return 0
-        return _GENDERS.index(group) if group in _GENDERS else self.ubms.likeliest(frames)
+        return Gate.groups.index(group) if group in Gate.groups else self.ubms.likeliest(frames)
 
 
 class GMM(UBMClassifier):

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from earmark import Probe, Voice
-from earmark.arrays import Array, Arrays, unit
+from earmark.arrays import Array, Arrays, prefixed, under, unit
 from earmark.plugins.classifiers.gmm import UBMClassifier, UBMOptions
 from earmark.plugins.classifiers.svm import fit_machines, log_odds
 
@@ -45,15 +45,14 @@ class SupervectorSVM(UBMClassifier):
             examples = np.concatenate([m["examples"] for m in models if m["bank"] == bank], dtype=np.float32)
             pca = PCA(min(self.options.dimensions, *examples.shape), random_state=0).fit(examples)
             machines = fit_machines(unit(pca.transform(examples)), np.arange(len(examples)) // _EXAMPLES)
-            fitted = machines | {"centre": pca.mean_, "axes": pca.components_}
-            joined |= {f"{bank}.{key}": array for key, array in fitted.items()}
+            joined |= prefixed(f"{bank}.", machines | {"centre": pca.mean_, "axes": pca.components_})
         return joined
 
     def score(self, probe: Probe, models: Arrays) -> Array:
         banks, bank = models["banks"], self.bank(probe.features, probe.group)
         if bank not in banks:
             bank = int(banks[0])
-        fitted = {key.partition(".")[2]: array for key, array in models.items() if key.startswith(f"{bank}.")}
+        fitted = under(f"{bank}.", models)
         scores = np.where(banks == bank, 0.0, _RULED_OUT)
         if fitted:  # one speaker alone needs no machine
             reduced = unit(fitted["axes"] @ (self._supervector(probe.features, bank) - fitted["centre"]))
