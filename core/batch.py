@@ -66,7 +66,7 @@ def map_with_gallery[T, R](
 
     import joblib
 
-    opening = *gallery.__reduce__(), digest(gallery.database.last_written(), identifier.ensemble.rule_files)
+    opening = *gallery.__reduce__(), digest(gallery.database.last_written(), identifier.ensemble.rules_digest)
     calls = (joblib.delayed(_work)(opening, work, task) for task in tasks)
     with joblib.parallel_config("loky", inner_max_num_threads=1) if scheduler is None else _cluster(scheduler):
         parallel = joblib.Parallel(jobs if scheduler is None else -1, return_as="generator", batch_size=1)

@@ -235,7 +235,7 @@ def test_a_transcript_that_was_mended_is_written_again(team, folder, out):
 def test_edited_rules_label_an_archive_again(team, folder, out, tmp_path):
     rules = default_registry().data("rules")["calls"].copy(tmp_path / "rules")
     label_folder(earmark.Gallery.open(team.path, rules), folder, out)
-    (file := rules / "telephone.toml").write_text(file.read_text().replace('gfcc = "none"', 'gfcc = "low"', 1))
+    (rules / "adaptation.json").write_text('{"score_offset": -1}')
     assert not any(outcome.skipped for outcome in label_folder(earmark.Gallery.open(team.path, rules), folder, out))
 
 
@@ -243,7 +243,18 @@ def test_a_result_that_cannot_be_written_stops_no_other(team, folder, out):
     out.mkdir()
     (out / "2026").touch()
     [error] = [error for outcome in label_folder(team, folder, out) for error in outcome.errors]
-    assert "monday.rttm: a file is in the way" in error and (out / "friday.rttm").exists()
+    assert "monday.rttm was not written" in error and (out / "friday.rttm").exists()
+
+
+def test_a_result_that_could_not_be_replaced_is_tried_again(team, folder, out):
+    label_folder(team, folder, out)
+    team.enroll("Sam", speech("john", "enrol"), RATE)
+    (out / ".draft").mkdir()
+    with pytest.raises(earmark.ConfigError):  # only at the table, which comes last
+        label_folder(team, folder, out)
+    (out / ".draft").rmdir()
+    label_folder(team, folder, out)
+    assert "Sam" in (out / "friday.rttm").read_text()
 
 
 def test_a_transcript_that_fits_two_recordings_says_which_it_went_with(folder):

@@ -185,5 +185,8 @@ def test_a_wav_file_whose_recorder_was_killed_is_heard_to_its_end():
             recorder.writeframesraw(part)
         unfinished = file.getvalue()
     assert unfinished != file.getvalue()
-    np.testing.assert_array_equal(read(unfinished), read(file.getvalue()))
-    assert len(read(file.getvalue() + b"ID3" + pcm)) == len(JOHN)
+    with pytest.warns(EarmarkWarning, match="longer than its header says"):
+        np.testing.assert_array_equal(read(unfinished), read(file.getvalue()))
+    for start in b"ID3", b"\xff\xd8\xff\xe0", b"<?xpacket", b"_PMX\0\1\1\0":
+        assert len(read(file.getvalue() + start + pcm)) == len(JOHN)
+    assert len(read(file.getvalue() + b"\xff" * 9000)) == len(JOHN)

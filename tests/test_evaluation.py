@@ -337,8 +337,9 @@ def test_the_page_stands_alone_and_names_stay_text(run, gallery, clips, tmp_path
     assert f"'{AWKWARD}" in {row["speaker"] for row in trials} & {row["best"] for row in trials}
 
 
-def test_a_table_of_labels_is_not_taken_for_an_earlier_result(run, enrolled, clips, tmp_path):
-    (labels := tmp_path / "labels.csv").write_text(text := "file,speaker\na.wav,Ann\n")
+@pytest.mark.parametrize("text", ["file,speaker\na.wav,Ann\n", '<!doctype html>\n<html lang="en">\n<h1>Mine</h1>'])
+def test_a_table_or_page_of_ones_own_is_not_taken_for_an_earlier_result(run, enrolled, clips, tmp_path, text):
+    (labels := tmp_path / "mine").write_text(text)
     assert [run("evaluate", enrolled, clips, option, labels)[0] for option in ("--csv", "--report")] == [2, 2]
     assert labels.read_text() == text
     assert run("evaluate", enrolled, clips, "--csv", tmp_path / "x", "--report", tmp_path / "x")[0] == 2

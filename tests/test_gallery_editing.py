@@ -282,7 +282,7 @@ def test_recordings_are_removed_all_together_or_not_at_all(gallery, run):
     ids = [gallery.enroll("john", recording("john", part), force=True).recordings[0] for part in ("other", "probe")]
     assert run("remove", gallery.path, "john", "--recording", ids[0], "--recording", 999)[0] == 1
     assert len(gallery.recordings("john")) == 3
-    gallery.remove("john", ids)
+    gallery.remove("john", tuple(ids))
     assert len(gallery.recordings("john")) == 1
 
 
@@ -296,7 +296,7 @@ def test_an_offset_is_not_taken_for_clipping(gallery):
     assert not gallery.enroll("john", (2048 + 300 * sound / np.abs(sound).max()).astype(np.int16), RATE).warnings
 
 
-@pytest.mark.parametrize("command", [["enroll", "g", "Sam", ""], ["enroll", "g", "--from", ""], ["embed", ""]])
+@pytest.mark.parametrize("command", [["enroll", "g", "Sam", ""], ["enroll", "g", "--from", ""], ["evaluate", "g", ""]])
 def test_an_empty_path_does_not_stand_for_the_current_folder(run, tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     recording("john", "enrol").copy_into(tmp_path)

@@ -253,6 +253,9 @@ def renamed(tmp_path, text, *turns):
         ("<v.loud Sam>Hi <00:01.000>there", "<v.loud Ann>Hi <00:01.000>there</v>"),
         ("<i>Hi <00:03.400>there</i>", "<v Ann><i>Hi </i></v><00:03.400><v Bob><i>there</i></v>"),
         ("[SPEAKER_00]: So<00:03.400> a<00:03.600> b", "[Ann]: So<00:03.400> a<00:03.600> b"),
+        ("<v.loud A>Hi</v><00:03.400> there", "<v.loud Ann>Hi</v><00:03.400><v Bob> there</v>"),
+        ("<ruby>a<rt>b</ruby><00:03.400>c", "<v Ann><ruby>a<rt>b</ruby></v><00:03.400><v Bob>c</v>"),
+        ("SPEAKER_00:10 came", "[Ann]: 10 came"),
         ("Speaker 1:30 is late", "<v Ann>Speaker 1:30 is late"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import errno
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -29,6 +30,8 @@ _UNKNOWN_RIFF_LENGTH = 0x7FF00000  # writers to a pipe leave zero, or something 
 _SIGNATURES = {b"fLaC": "flac", b"OggS": "ogg"}
 _PADDING_BYTES = 1 << 20
 _STRAY_BYTES = 1 << 12
+# What programs append to a WAV file: another, a tag, a picture, XML, or a chunk with its name and length.
+_NO_SAMPLES = re.compile(rb"RIFF|ID3|TAG|APETAGEX|\xff\xd8\xff|\x89PNG|<\?x|[ -~]{4}...\0", re.DOTALL)
 _FIRST_OGG_PAGE = b"OggS\0\2"
 _OGG_PAGE_BYTES = 1 << 16
 
@@ -56,6 +59,7 @@ def demuxed(audio: AudioFile, start: int = 0) -> Iterator[Container]:
         if wav_end := _wav_end(audio, start) if signed == "wav" else None:
             options["probesize"] = "32"  # or most of a short file's time goes on guessing what its header states
             if _outgrew_header(audio.file, wav_end):
+                warn(f"{audio.name}: it is longer than its header says, and all of it is taken for sound")
                 options["ignore_length"] = "1"
         file.seek(0)
         with av.open(file, "r", signed, container_options=options) as opened:
@@ -103,9 +107,9 @@ def _wav_end(audio: AudioFile, start: int) -> int:
 
 
 def _outgrew_header(file: IO[bytes], wav_end: int) -> bool:
-    """As a WAV file has whose recorder was killed. A tag or another file would begin with its name."""
+    """As a WAV file has whose recorder was killed."""
     rest = _read_at(file, wav_end, _PADDING_BYTES).lstrip(b"\0")
-    return len(rest) > _STRAY_BYTES and not rest[:3].isalnum()
+    return len(rest.strip(b"\xff")) > _STRAY_BYTES and not _NO_SAMPLES.match(rest)
 
 
 class Container:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from earmark.cli.console import AsJson, plain, print_table, say
+from earmark.cli.console import AsJson, given_path, plain, print_table, say
 from earmark.errors import ConfigError, PluginError, choices
 
 if TYPE_CHECKING:
@@ -61,7 +61,10 @@ def config(
         str, typer.Argument(metavar="PRESET_OR_GALLERY", help="default, neural, paper, telephone, or a gallery's file.")
     ] = "default",
     out: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Write it there, with its own rule files and trained models.")
+        Path | None,
+        typer.Option(
+            metavar="FOLDER", parser=given_path, help="Write it there, with its own rule files and trained models."
+        ),
     ] = None,
 ) -> None:
     """Print a preset, as a start for a config of your own; or the config that a gallery holds."""

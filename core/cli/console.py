@@ -27,7 +27,7 @@ _SHOWN_AFTER_SECONDS = 0.5
 
 
 def given_path(text: str) -> Path:
-    """The parser for what may be a folder of recordings. An unset shell variable must not stand for the current one."""
+    """The parser for what may be a folder. An unset shell variable must not stand for the current one."""
     if not text:
         raise typer.BadParameter("it is empty; give a path")
     return Path(text)

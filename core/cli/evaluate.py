@@ -8,7 +8,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from earmark.cli.console import AsJson, GalleryPath, Rules, Seed, StrangerRate, plain, print_table, progress, say
+from earmark.cli.console import (
+    AsJson,
+    GalleryPath,
+    Rules,
+    Seed,
+    StrangerRate,
+    given_path,
+    plain,
+    print_table,
+    progress,
+    say,
+)
 
 if TYPE_CHECKING:
     from earmark.evaluation import Evaluation
@@ -19,7 +30,9 @@ _MOST_STEPS = 200
 
 def evaluate(
     gallery: GalleryPath,
-    clips: Annotated[Path, typer.Argument(metavar="FOLDER_OR_CSV", help="A folder per speaker, or a CSV.")],
+    clips: Annotated[
+        Path, typer.Argument(metavar="FOLDER_OR_CSV", parser=given_path, help="A folder per speaker, or a CSV.")
+    ],
     more: Annotated[list[str] | None, typer.Argument(metavar="NOISE", help="More noises, after --noise.")] = None,
     noise: Annotated[
         list[str] | None,

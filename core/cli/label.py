@@ -28,7 +28,9 @@ def label(
     transcript: Annotated[
         Path | None, typer.Option(metavar="FILE", help="SRT, WebVTT or Whisper's JSON, to print with names.")
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the results of a folder go.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", parser=given_path, help="Where the results of a folder go.")
+    ] = None,
     rttm: Annotated[Path | None, typer.Option(metavar="TURNS.rttm", help="Any diariser's turns.")] = None,
     recording: RecordingId = None,
     diariser: Annotated[

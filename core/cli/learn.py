@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from earmark.cli.console import GalleryPath, Rules, Seed, plain, print_table, progress, say
+from earmark.cli.console import GalleryPath, Rules, Seed, given_path, plain, print_table, progress, say
 from earmark.errors import ConfigError, choices
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that are already in --out.")]
@@ -14,14 +14,15 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that
 
 def tune(
     gallery: GalleryPath,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the rule set.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", parser=given_path, help="Where to write the rule set.")],
     more: Annotated[list[str] | None, typer.Argument(metavar="RECORDING", help="More noises, as for --noise.")] = None,
     noise: Annotated[
         list[str] | None,
         typer.Option(metavar="RECORDING", help="A recording of the place's noise, NAME=RECORDING, or a named noise."),
     ] = None,
     clips: Annotated[
-        Path | None, typer.Option(metavar="FOLDER_OR_CSV", help="Labelled clips from the place, strangers' too.")
+        Path | None,
+        typer.Option(metavar="FOLDER_OR_CSV", parser=given_path, help="Labelled clips from the place, strangers' too."),
     ] = None,
     room: Annotated[
         Path | None, typer.Option(metavar="RESPONSE", help="The room's impulse response, to put the speech through.")
@@ -58,10 +59,16 @@ def tune(
 
 
 def train(
-    corpus: Annotated[Path, typer.Argument(metavar="FOLDER_OR_CSV", help="A folder per speaker, or a CSV.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the models and their config.")],
+    corpus: Annotated[
+        Path, typer.Argument(metavar="FOLDER_OR_CSV", parser=given_path, help="A folder per speaker, or a CSV.")
+    ],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", parser=given_path, help="Where to write the models and their config.")
+    ],
     config: Annotated[str, typer.Option(metavar="PRESET_OR_FILE", help="The ensemble to train.")] = "default",
-    noise: Annotated[list[Path] | None, typer.Option(help="Noise recordings, or a folder, to calibrate in.")] = None,
+    noise: Annotated[
+        list[Path] | None, typer.Option(parser=given_path, help="Noise recordings, or a folder, to calibrate in.")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Make background models and calibration from a corpus, and a config that uses them."""

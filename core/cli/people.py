@@ -164,7 +164,7 @@ def rebuild(gallery: GalleryPath, config: ConfigName = None) -> None:
         say(f"It used its own copy of {source.decode()} and of any rule files; to take up edits, pass --config.")
 
 
-def export(gallery: GalleryPath, folder: Annotated[Path, typer.Argument(metavar="FOLDER")]) -> None:
+def export(gallery: GalleryPath, folder: Annotated[Path, typer.Argument(metavar="FOLDER", parser=given_path)]) -> None:
     """Write everyone's audio to a new folder, which `enroll --from` reads back. It rescues a damaged gallery."""
     from earmark.gallery.export import rescue
 

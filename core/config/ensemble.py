@@ -55,6 +55,8 @@ class Ensemble:
         self.open_set = np.array([member.plugin.open_set for member in self.members])
         """Which members can tell strangers."""
         texts = self._rule_texts(rules)
+        self.rules_digest = digest([(Path(source).name, text) for source, text in texts.items()])
+        """Of the folder's files as they were read, any adaptation among them."""
         # A shipped set may name more members than a config that was pared down from its preset has.
         self.rule_files = parse_rule_set(texts, self.weights if rules is not None or setup.rule_files else None)
         self.adaptation = Adaptation.read(texts, self.members)

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from earmark.evaluation.plan import Condition
 from earmark.names import to_cell
 
 _COLUMNS = "system", "file", "speaker", "enrolled", *Condition._fields, "best", "named", "confidence", "rank"
-_EARLIER_RESULTS = ",".join(_COLUMNS), '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">'
+_EARLIER_RESULT = re.compile(rf"{','.join(_COLUMNS)}|<!doctype html>.*default-src 'none'; img-src data:;", re.DOTALL)
 
 
 class Evaluation(Findings):
@@ -47,7 +48,7 @@ def output_path(path: StrPath) -> Path:
     """Where a result may be written. It replaces an earlier page or table of trials, and no other file."""
     if (path := user_path(path)).is_file() and os.access(path, os.R_OK):
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            if (start := file.read(100)) and not start.startswith(_EARLIER_RESULTS):
+            if (start := file.read(400)) and not _EARLIER_RESULT.match(start):
                 raise ArgumentError(f"{path} is no earlier result, and would be lost; name a new file to write")
     return path
 

@@ -1,6 +1,6 @@
 """Changes to who is enrolled that need no audio and no plugin. Each runs inside a `Database.change`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 
@@ -50,7 +50,7 @@ def merge(database: Database, name: str, into: str) -> None:
     database.update_speaker(target._replace(gender=target.gender or source.gender))
 
 
-def remove(database: Database, name: str, numbers: Sequence[int] | None) -> None:
+def remove(database: Database, name: str, numbers: Iterable[int] | None) -> None:
     row = database.get(name)
     if numbers is None:
         return database.remove_speaker(row.id)

@@ -1,6 +1,6 @@
 """`Gallery`: the people who can be named, and the way in for most programs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any, Self
@@ -39,7 +39,7 @@ class Gallery:
         self.path, self.registry, self.stranger_rate = database.path, registry, stranger_rate
         self.rules = rules if rules is None or isinstance(rules, str) else Path(rules)
         # A shipped set goes by its name, since another machine has it elsewhere.
-        self._rules = self.rules if rules is None or is_shipped(rules, registry) else user_path(rules).resolve()
+        self._rules = self.rules if rules is None or is_shipped(rules, registry) else user_path(rules).absolute()
         self.database = database
         self._resident = Resident(database, registry, self._rules, stranger_rate)
 
@@ -176,12 +176,13 @@ class Gallery:
         """Make two people one, who has the name `into` and the recordings of both."""
         self._edit(editing.merge, name, into)
 
-    def remove(self, name: str, recording: int | list[int] | None = None) -> None:
+    def remove(self, name: str, recording: int | Iterable[int] | None = None) -> None:
         """Erase a person's name and audio, or some of their recordings, and all that was derived from it.
 
         A person goes with the last of their recordings.
         """
-        self._edit(editing.remove, name, recording if isinstance(recording, list | None) else [recording])
+        several = isinstance(recording, Iterable) and not isinstance(recording, str)
+        self._edit(editing.remove, name, recording if several or recording is None else [recording])
 
     def _edit[T](self, edit: Callable[..., T], *arguments: object) -> T:
         outcome = self.database.apply(lambda: edit(self.database, *arguments))

@@ -8,8 +8,9 @@ from earmark import limits
 from earmark.arrays import Array
 from earmark.audio.encoded import AudioFile
 from earmark.audio.flac import to_flac
-from earmark.errors import FORCE_OPTION, EarmarkError, GalleryError, NotEnrolledError
+from earmark.errors import FORCE_OPTION, EarmarkError, EnrolmentError, GalleryError, NotEnrolledError
 from earmark.gallery.database import Kind
+from earmark.gallery.enrolment import Enrolment
 from earmark.gallery.gallery import Gallery
 from earmark.gallery.takes import recording_digest
 from earmark.result import Reason, Result
@@ -69,8 +70,7 @@ class Service:
         answer = self.answers().get(answer_id)
         earlier, correction = answer.correction, None
         if name is not None:  # first, so that a refusal leaves the earlier correction standing
-            audio = AudioFile(io.BytesIO(to_flac(answer.pcm)), "a corrected answer")
-            enrolment = self.gallery.enroll(name, audio, force=answer.is_whole)
+            enrolment = self._enroll(answer, name)
             if earlier and earlier.name == enrolment.name and not enrolment.recordings:
                 return answer
             person = self._people().get(enrolment.name)
@@ -86,6 +86,13 @@ class Service:
             raise
         answer.correction = correction
         return answer
+
+    def _enroll(self, answer: Answer, name: str) -> Enrolment:
+        label = "a corrected answer" if answer.is_whole else "the start of a corrected answer"
+        try:
+            return self.gallery.enroll(name, AudioFile(io.BytesIO(to_flac(answer.pcm)), label), force=answer.is_whole)
+        except EnrolmentError as error:  # a correction has no such option
+            raise EnrolmentError(str(error).replace(FORCE_OPTION, "POST /speakers/NAME?force=true")) from error
 
     def _take_back(self, correction: Correction | None) -> None:
         if correction and self._stands(correction):

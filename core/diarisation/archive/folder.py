@@ -75,7 +75,7 @@ def label_folder(
         raise DiarisationError(f"{out}: the recordings are in it; give the results a folder of their own")
     plugin = diariser_of(diariser or DEFAULT_DIARISER, gallery.registry)
     method = _Method(plugin, diariser is None, speakers, each_turn, split)
-    people = gallery.database.revision(), identifier.names, identifier.threshold, identifier.ensemble.rule_files
+    people = gallery.database.revision(), identifier.names, identifier.threshold, identifier.ensemble.rules_digest
     basis = digest(version("earmark"), scorer.version, people, method)
 
     with open_ledger(out) as ledger:

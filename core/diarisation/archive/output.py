@@ -70,15 +70,20 @@ class OutputFolder:
                 texts[Path(entry.output).with_name(file.name).as_posix()] = transcript.with_speakers(turns)
             except DiarisationError as error:
                 errors.append(str(error))
-        written = {name: self._write(name, text.encode(), errors) for name, text in texts.items()}
-        before = self.ledger.records.get(entry.name)
-        # An edited file keeps its old turns.
-        stamp = entry.state.get(entry.audio.name, []) if written[entry.output] else before.stamp if before else []
+        before, key = self.ledger.records.get(entry.name), digest(self.basis, entry.state)
+        stamp = before.stamp if before else []  # an edited file keeps its old turns
+        for name, text in texts.items():
+            try:
+                if self._write(name, text.encode(), errors) and name == entry.output:
+                    stamp = entry.state.get(entry.audio.name, [])
+            except ConfigError as error:
+                errors.append(f"{name} was not written: {error}")
+                key = ""  # so that it is tried again
 
         record = Record(
             audio=str(entry.audio),
             output=entry.output,
-            key=digest(self.basis, entry.state),
+            key=key,
             files=list(texts),
             errors=errors,
             talk=talk_times(turns),
@@ -109,11 +114,7 @@ class OutputFolder:
             if new != earlier:
                 errors.append(f"{path}: kept, since it is not as earmark left it; move it away to get the new names")
             return new == earlier
-        try:
-            write_file(draft := path.with_name(".draft"), content)  # so that a stop leaves no half of a file
-        except ConfigError as error:
-            errors.append(str(error).replace(draft.name, path.name))
-            return False
+        write_file(draft := path.with_name(".draft"), content)  # so that a stop leaves no half of a file
         draft.replace(path)
         self.ledger.note_written(name, new)
         return True

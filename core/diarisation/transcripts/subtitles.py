@@ -20,7 +20,7 @@ _SOUND = r"(?:applause|cough(?:s|ing)?|cross ?talk|inaudible|laugh(?:s|ing|ter)?
 # After any placement, such as {\an8}: WhisperX's form unless it captions a sound, or a diariser's number in another.
 _LABEL = re.compile(
     rf"(?i)^((?:\{{\\[^{{}}]*\}})*)"
-    rf"(\[(?!{_SOUND})([^\[\]\r\n]+)\]: ?|\[{NUMBERED_SPEAKER}\] ?|{NUMBERED_SPEAKER}:(?!\d) ?)?"
+    rf"(\[(?!{_SOUND})([^\[\]\r\n]+)\]: ?|\[{NUMBERED_SPEAKER}\] ?|(?!speaker \d+:\d){NUMBERED_SPEAKER}: ?)?"
 )
 _VOICE = re.compile(r"<v((?:\.[^\s.<>]+)*)(?:\s([^<>]*))?>")
 _WORD_TIME = re.compile(rf"<({_CLOCK})>")
@@ -113,11 +113,12 @@ def _voiced_by_word(text: str, names: Sequence[str]) -> str:
             closing = "".join(f"</{span[2]}>" for span in reversed(spans)) + ("</v>" if speaking else "")
             stamp, speaking = closing + stamp + voice + "".join(span[0] for span in spans), voice
         pieces += [stamp, words]
+        classes = "" if marked.rstrip().endswith("</v>") else classes
         for span in _SPAN.finditer(words):
             if not span[1]:
                 spans.append(span)
-            elif spans:
-                spans.pop()
+            while span[1] and spans and spans.pop()[2] != span[2]:  # </ruby> closes an <rt> too
+                pass
     return "".join(pieces) + ("</v>" if speaking else "")
 
 
