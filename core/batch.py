@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from earmark.arrays import digest
 from earmark.audio.clip import Clip
 from earmark.audio.encoded import AudioFile, Encoded, is_encoded, opened
 from earmark.audio.entrance import blocks, describe
@@ -66,7 +65,7 @@ def map_with_gallery[T, R](
 
     import joblib
 
-    opening = *gallery.__reduce__(), digest(gallery.database.last_written(), identifier.ensemble.rules_digest)
+    opening = *gallery.__reduce__(), (gallery.database.last_written(), identifier.ensemble.rules_digest)
     calls = (joblib.delayed(_work)(opening, work, task) for task in tasks)
     with joblib.parallel_config("loky", inner_max_num_threads=1) if scheduler is None else _cluster(scheduler):
         parallel = joblib.Parallel(jobs if scheduler is None else -1, return_as="generator", batch_size=1)
@@ -151,7 +150,7 @@ def _in_batches(numbered: Iterable[tuple[int, Clip]]) -> Iterator[tuple[list[int
 
 
 @lru_cache(maxsize=1)
-def _opened(open_gallery: Callable[..., Gallery], arguments: tuple[Any, ...], state: str) -> Gallery:
+def _opened(open_gallery: Callable[..., Gallery], arguments: tuple[Any, ...], state: tuple[int, str]) -> Gallery:
     """Workers outlive a batch. `state` tells a new gallery, or new rules, from the old ones at the same path."""
     try:
         gallery = open_gallery(*arguments)

@@ -38,8 +38,8 @@ def read_text(path: Path, limit: int, error: type[EarmarkError], *, verbatim: bo
 def write_file(path: Path, content: bytes) -> None:
     """Write a file that the user asked for, making its folder if need be."""
     try:
-        user_path(path).parent.mkdir(parents=True, exist_ok=True)
-        user_path(path).write_bytes(content)
+        (file := user_path(path)).parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
     except OSError as fault:
         cause = "a file is in the way" if isinstance(fault, FileExistsError) else fault.strerror
         raise ConfigError(f"{path}: {cause}; choose another place to write to") from fault

@@ -95,7 +95,8 @@ def read_bundle(folder: Path) -> dict[str, bytes]:
 
 def installed_bundles(registry: Registry) -> list[Bundle]:
     """A registered folder of "trained" parameters holds bundles, or is one."""
-    folders = [each for top in registry.folders("trained") for each in (top, *sorted(top.glob("[!_.]*/")))]
+    tops = registry.folders("trained")
+    folders = dict.fromkeys(each for top in tops for each in (top, *sorted(top.glob("[!_.]*/"))))
     return [Bundle(folder.name, files) for folder in folders if (files := _files(folder)).keys() - {MANIFEST}]
 
 

@@ -96,7 +96,7 @@ class Listener:
     def listen(self, chunks: Iterable[Chunk]) -> Iterator[Event]:
         """`feed` each chunk, then `finish`."""
         shape: tuple[int, ...] = getattr(chunks, "shape", ())
-        is_one = len(shape) == 1 or (len(shape) == 2 and self._format[1] != shape[1] <= _SURROUND)
+        is_one = len(shape) == 1 or (len(shape) == 2 and shape[1] != self._format[1] and shape[1] <= _SURROUND)
         if is_one or isinstance(chunks, str | PathLike | bytes):
             raise AudioError("a listener takes chunks of samples; put one in a list, or give a file to label_recording")
         try:

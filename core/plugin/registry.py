@@ -102,10 +102,10 @@ class Registry:
         """The "presets" or the sets of "rules" in those folders, by name."""
         paths = [path for folder in self.folders(kind) for path in sorted(folder.glob("[!_.]*"))]
         found: dict[str, Path] = {}
-        for path in (
-            path for path in paths if path.suffix.casefold() == ".toml" or (path.is_dir() and kind == "rules")
-        ):
-            if found.setdefault(name := path.stem.casefold() if kind == "presets" else path.stem, path) != path:
+        for path in paths:
+            name = path.stem.casefold() if kind == "presets" else path.stem
+            is_one = path.suffix.casefold() == ".toml" or (kind == "rules" and path.is_dir())
+            if is_one and found.setdefault(name, path) != path:
                 raise _clash([str(found[name]), str(path)], kind, name)
         return found
 

@@ -114,12 +114,19 @@ def _voiced_by_word(text: str, names: Sequence[str]) -> str:
             stamp, speaking = closing + stamp + voice + "".join(span[0] for span in spans), voice
         pieces += [stamp, words]
         classes = "" if marked.rstrip().endswith("</v>") else classes
-        for span in _SPAN.finditer(words):
-            if not span[1]:
-                spans.append(span)
-            while span[1] and spans and spans.pop()[2] != span[2]:  # </ruby> closes an <rt> too
-                pass
+        _follow_spans(words, spans)
     return "".join(pieces) + ("</v>" if speaking else "")
+
+
+def _follow_spans(words: str, opened: deque[re.Match[str]]) -> None:
+    """Keeps the tags that are still open. An end tag closes those within its span too, as </ruby> does an <rt>."""
+    for tag in _SPAN.finditer(words):
+        if not tag[1]:
+            opened.append(tag)
+            continue
+        closed = None
+        while opened and closed != tag[2]:
+            closed = opened.pop()[2]
 
 
 def _is_labelled(text: str) -> bool:

@@ -31,7 +31,7 @@ class WhisperJSON(Transcript):
 
     def _lists(self, document: Any) -> Iterator[list[tuple[Entry, Turn | None]]]:
         """Every list of segments or of words, each entry with its times if it has any."""
-        top = {"segments": document} if isinstance(document, list) else document
+        top = _top_of(document)
         if all(top.get(key) is None for key in _LISTS):
             remedy = "give the JSON of Whisper, WhisperX, whisper.cpp or Transformers, or export SRT or WebVTT"
             raise DiarisationError(f'{self._source}: it has no "segments"; {remedy}')
@@ -61,11 +61,16 @@ class WhisperJSON(Transcript):
             for (entry, times), its in zip(entries, own, strict=True):
                 if speaker := its if times or "word" not in entry else speaker:
                     entry["speaker"] = speaker
-        top = {"segments": document} if isinstance(document, list) else document
+        top = _top_of(document)
         for segment in (segments := top.get("segments") or ()):
             _lend_speaker(segment)
         _mirror([word for segment in segments for word in segment.get("words") or ()], top.get("word_segments") or ())
         return _laid_out_like(self._text, document)
+
+
+def _top_of(document: Any) -> Entry:
+    """A bare list is one of segments."""
+    return {"segments": document} if isinstance(document, list) else document
 
 
 def _times(entry: Entry, origin: str, speaker: object = None) -> Turn | None:
