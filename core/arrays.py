@@ -38,7 +38,7 @@ def digest(*parts: object) -> str:
 
 def unit(vectors: Array) -> Array:
     """Scale each vector along the last axis to length one."""
-    return vectors * ((np.vecdot(vectors, vectors) + 1e-24) ** -0.5)[..., None]
+    return vectors / np.sqrt(np.vecdot(vectors, vectors, keepdims=True) + 1e-24)
 
 
 def mean_direction(vectors: Sequence[Array]) -> Array:
@@ -53,7 +53,7 @@ def softmax(scores: Array) -> Array:
 
 
 def sigmoid(log_odds: Array | float) -> Array:
-    return 0.5 + 0.5 * np.tanh(0.5 * np.asarray(log_odds))
+    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
 
 
 def widen(mask: Array, reach: int) -> Array:

@@ -86,20 +86,23 @@ class GalleryFile:
 
     def _follow_path(self) -> None:
         """Take up a file that was moved over this one, as rsync does. SQLite would go on reading the old one."""
+        if not self._was_replaced():
+            return
         with self._faults():
-            if self._connection.in_transaction:
-                return
-            try:
-                status = self.location.stat()
-            except OSError:  # nothing has taken its place
-                return
-            if not (self._status and os.path.samestat(status, self._status)):
+            if not self._connection.in_transaction and self._was_replaced():  # another thread may have come first
                 self._close()
                 try:
                     self._connect()
                 except GalleryError:
                     self._status = None  # so that it is refused the next time too
                     raise
+
+    def _was_replaced(self) -> bool:
+        try:
+            status = self.location.stat()
+        except OSError:  # nothing has taken its place
+            return False
+        return not (self._status and os.path.samestat(status, self._status))
 
     def _format(self) -> int:
         return self._value("PRAGMA user_version")

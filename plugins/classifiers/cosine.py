@@ -107,7 +107,7 @@ class Cosine(Classifier):
         embedding, nuisance = self._split(probe.features)
         direction = _directions(embedding, models)
         scores = np.concatenate([direction, nuisance], dtype=np.float32) @ models["speakers"] - models["offsets"]
-        return scores - _CLIP_NORM * _cohort_scores(direction, models)
+        return scores - _CLIP_NORM * float(_cohort_scores(direction, models)) if "cohort" in models else scores
 
     def compare(self, first: Array, second: Array) -> Array | None:
         """Without the cohort, which takes most off the voices that it knows best. A pair has no other speakers'

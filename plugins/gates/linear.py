@@ -25,5 +25,5 @@ class LinearGate(Gate):
         return {"slopes": slopes, "offset": fit.intercept_[0] - slopes @ standard["centre"]}
 
     def probabilities(self, features: Array) -> Array:
-        second = sigmoid(features @ self.background["slopes"] + self.background["offset"])
+        second = float(sigmoid(float(features @ self.background["slopes"]) + float(self.background["offset"])))
         return np.array([1 - second, second])

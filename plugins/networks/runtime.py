@@ -95,7 +95,6 @@ def _session(path: Path, digest: str) -> InferenceSession:
     onnxruntime.disable_telemetry_events()  # for a program that imported it before earmark
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # on short clips more threads cost more than they save
-    options.enable_mem_pattern = False  # it would keep a plan for every length of clip
     options.log_severity_level = 4  # faults arrive as exceptions
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
