@@ -23,6 +23,7 @@ from earmark.live import Event, Listener, Stage
 TELEVISION_DB = -15
 COLUMNS = {
     "Television: commands that `identify` names, cut out": ("identified", "commands"),
+    "with two seconds of television on either side": ("identified in a window", "commands"),
     "that `listen` names": ("named", "commands"),
     "Its own utterances that get a name": ("broadcasts named", "broadcasts"),
     "Handover: visitors given the member's name": ("visitors misnamed", "handovers"),
@@ -83,6 +84,8 @@ def measure(gallery: earmark.Gallery, recordings: Sequence[tuple[Array, list[Tur
     for turn in commands:
         cut_out = television[to_samples(turn.start) : to_samples(turn.end)]
         counts["identified"] += gallery.identify(cut_out, SAMPLE_RATE).speaker == turn.speaker
+        window = television[to_samples(turn.start - 2) : to_samples(turn.end + 2)]
+        counts["identified in a window"] += gallery.identify(window, SAMPLE_RATE).speaker == turn.speaker
 
     started, events = time.process_time(), answers(gallery, television)
     counts.update({"processor": time.process_time() - started, "seconds": len(television) / SAMPLE_RATE})

@@ -38,7 +38,7 @@ def digest(*parts: object) -> str:
 
 def unit(vectors: Array) -> Array:
     """Scale each vector along the last axis to length one."""
-    return vectors / np.sqrt(np.vecdot(vectors, vectors, keepdims=True) + 1e-24)
+    return vectors / np.sqrt(np.vecdot(vectors, vectors)[..., None] + 1e-24)
 
 
 def mean_direction(vectors: Sequence[Array]) -> Array:

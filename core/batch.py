@@ -19,7 +19,7 @@ from earmark.documents import user_path
 from earmark.errors import ArgumentError, AudioError, ConfigError, GalleryError, collected_warnings, warn
 from earmark.gallery.gallery import Gallery, check_gallery
 from earmark.result import Reason, Result
-from earmark.scoring.observation import Observation, pool
+from earmark.scoring.observation import Observation, pool_foreground
 
 _FILES_PER_TASK = 32
 _BATCH_SECONDS = 32  # of audio, decoded before any of it is scored
@@ -134,7 +134,7 @@ def _identified(gallery: Gallery, files: Sequence[Encoded | AudioError]) -> Iter
             yield from zip(numbers, identifier.observe_each(together), strict=True)
 
     for number, parts in groupby(observed(), itemgetter(0)):
-        heard = pool(map(itemgetter(1), parts))
+        heard = pool_foreground(map(itemgetter(1), parts))
         yield errors.get(number) or identifier.decide(heard)
 
 

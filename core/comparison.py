@@ -1,9 +1,8 @@
 """Voices without a gallery: whether two recordings are one person, and the embedding of one."""
 
 from dataclasses import asdict, dataclass, replace
-from itertools import chain
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from earmark.gallery.voiceprints import cut_evenly, voiceprints_of
 from earmark.limits import FALSE_ACCEPT_RATE
 from earmark.plugin.registry import default_registry
 from earmark.scoring.decision import log_ratio_threshold
+from earmark.scoring.foreground import OF_CLIP
 from earmark.scoring.voice_activity import Speech, find_speech
 from earmark.scoring.voiceprints import Voiceprint, log_ratio, pooled
 
@@ -47,8 +47,8 @@ class Heard:
     """One side of a comparison."""
 
     voice: Voiceprint
-    opening: Clip
-    """Its first piece of speech, whose features are already computed."""
+    sample: Clip
+    """A piece of its speech, whose features are already computed."""
 
 
 def compare(
@@ -65,7 +65,7 @@ def compare(
 
 def log_ratio_of(first: Heard, second: Heard) -> float:
     scorer = pair_scorer(default_registry())
-    shared = scorer.novelty([first.opening, second.opening])  # one short clip is too little to tell it by
+    shared = scorer.novelty([first.sample, second.sample])  # one short clip is too little to tell it by
     return log_ratio(scorer, replace(first.voice, novelty=shared), replace(second.voice, novelty=shared))
 
 
@@ -100,12 +100,24 @@ def embed(audio: Audio, sample_rate: float | None = None) -> Embedding:
     return _embedding(unit(listen_to(audio, sample_rate).voice.embedding), pair_scorer(default_registry()).version)
 
 
+class _Block(NamedTuple):
+    level: float
+    seconds: float
+    presence: float
+    snr_db: float
+    voice: Voiceprint
+
+
 def listen_to(audio: Audio, sample_rate: float | None, unnamed: str | None = None) -> Heard:
-    """All the speech in a recording, which is read block by block."""
-    scorer = pair_scorer(default_registry())
-    found = (find_speech(scorer.estimator, Clip(block)) for block in blocks(audio, sample_rate))
-    pieces = (cut_evenly(speech, _PIECE_SECONDS) for speech in found if isinstance(speech, Speech))
-    if not (first := next(pieces, None)):
+    """All the speech in the foreground of a recording, which is read block by block."""
+    scorer, heard, sample, loudest = pair_scorer(default_registry()), list[_Block](), None, 0.0
+    for block in blocks(audio, sample_rate):
+        if isinstance(speech := find_speech(scorer.estimator, Clip(block)), Speech):
+            cuts = cut_evenly(speech, _PIECE_SECONDS)
+            voice = pooled(voiceprints_of(scorer, cuts))
+            heard.append(_Block(speech.level, speech.seconds, speech.presence, speech.snr_db, voice))
+            if (energy := speech.level**2 * speech.seconds) >= loudest:
+                sample, loudest = cuts[0].clip, energy
+    if sample is None:
         raise AudioError(f"{describe(audio, unnamed)}: no speech was found; give a second or more of one voice")
-    voices = [voice for cuts in chain([first], pieces) for voice in voiceprints_of(scorer, cuts)]
-    return Heard(pooled(voices), first[0].clip)
+    return Heard(pooled([each.voice for each in OF_CLIP.among(heard)]), sample)

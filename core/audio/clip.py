@@ -41,6 +41,7 @@ class Clip:
         frames = self.spectrum[hops.nonzero()[0][: frame_count(len(part.samples))]]
         part._spectrum = frames / np.float32(part.level**2 or 1)
         part._spectrum.flags.writeable = False
+        part.level *= self.level
         return part
 
 

@@ -1,6 +1,7 @@
 """Hears one clip in every condition, and keeps a few numbers of each answer."""
 
 import math
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,7 +21,7 @@ from earmark.gallery.gallery import Gallery
 from earmark.gallery.takes import LONGEST_MINUTES, recording_digest, to_pcm
 from earmark.result import Reason
 from earmark.scoring.identifier import Identifier, Verdict
-from earmark.scoring.observation import Observation, pool
+from earmark.scoring.observation import Observation, pool_foreground
 
 _MOST_NON_TARGETS = 50  # of one trial
 
@@ -71,18 +72,18 @@ def open_clip(file: Path) -> tuple[str, Array, Iterator[Array]]:
 def hear(file: Path, speaker: Speaker, plan: Plan, systems: Sequence[System]) -> list[Trial]:
     """All trials of a clip."""
     digest, head, rest = open_clip(file)
-    heard: dict[tuple[Condition, int], list[Observation | Reason]] = {}
+    heard: dict[tuple[Condition, int], list[list[Observation | Reason]]] = {}  # by system, then by block
     for condition, cut, samples in plan.renditions(head, rest, digest):
-        clip, so_far = Clip(samples), heard.setdefault((condition, cut), [Reason.TOO_SHORT] * len(systems))
-        for number, system in enumerate(systems):
-            so_far[number] = pool([so_far[number], system.identifier.observe(clip, every_member=True)])
+        clip, so_far = Clip(samples), heard.setdefault((condition, cut), [[] for _ in systems])
+        for system, its_blocks in zip(systems, so_far, strict=True):
+            its_blocks.append(system.identifier.observe(clip, every_member=True))
     return [
         Trial(
             file,
             digest,
             speaker.name,
             condition,
-            tuple(map(partial(_answer, speaker), systems, by_system, strict=True)),
+            tuple(map(partial(_answer, speaker), systems, map(pool_foreground, by_system), strict=True)),
         )
         for (condition, _), by_system in heard.items()
     ]
@@ -97,6 +98,8 @@ def _answer(speaker: Speaker, system: System, heard: Observation | Reason) -> An
     confidence = verdict.ranking.confidence * (best not in identifier.ignored)
     group, enrolled = speaker.gender or system.groups.get(speaker.name), speaker.name in identifier.speakers
     own = np.array(identifier.names) == speaker.name
+    stride = 1 + len(own) // _MOST_NON_TARGETS
+    first = zlib.crc32(speaker.name.encode()) % stride  # so that the sample is not always the same people
     return Answer(
         best=best,
         confidence=confidence,
@@ -104,7 +107,7 @@ def _answer(speaker: Speaker, system: System, heard: Observation | Reason) -> An
         ranks=_ranks(identifier, heard, verdict, speaker.name) if enrolled else unranked,
         gate_right=gate.group(heard.gate) == group if gate and group in gate.plugin.groups else None,
         target=float(verdict.log_ratios[own][0]) if enrolled else None,
-        non_targets=tuple(verdict.log_ratios[~own][:: 1 + len(own) // _MOST_NON_TARGETS].tolist()),
+        non_targets=tuple(verdict.log_ratios[~own][first::stride].tolist()),
     )
 
 

@@ -1,10 +1,12 @@
 """What an ensemble measures in some speech, before anything is weighed."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from earmark.arrays import Array
 from earmark.result import Reason
+from earmark.scoring.foreground import OF_CLIP
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Observation:
     bandwidth: float
     signature: Array
     presence: float
+    level: float
+    """The RMS of the speech."""
     seconds: float
     piece_seconds: float
     """The usual length of the pieces that were pooled. A mean of their scores lies where the score of one does."""
@@ -35,6 +39,7 @@ class Observation:
             self.bandwidth + share * (other.bandwidth - self.bandwidth),
             self.signature + share * (other.signature - self.signature),
             self.presence + share * (other.presence - self.presence),
+            self.level + share * (other.level - self.level),
             self.seconds + other.seconds,
             self.piece_seconds + share * (other.piece_seconds - self.piece_seconds),
         )
@@ -49,3 +54,15 @@ def pool(heard: Iterable[Observation | Reason]) -> Observation | Reason:
         elif pooled is Reason.TOO_SHORT:
             pooled = each
     return pooled
+
+
+def pool_foreground(blocks: Iterable[Observation | Reason]) -> Observation | Reason:
+    """`pool` the blocks of one recording, less those in which only the background speaks."""
+    nothing, by_level = Reason.TOO_SHORT, dict[int, Observation]()  # so that memory does not grow with the recording
+    for each in blocks:
+        if isinstance(each, Observation):
+            decibels = round(20 * math.log10(each.level + 1e-30))
+            by_level[decibels] = by_level[decibels] + each if decibels in by_level else each
+        elif nothing is Reason.TOO_SHORT:
+            nothing = each
+    return pool([nothing, *OF_CLIP.among(list(by_level.values()))])

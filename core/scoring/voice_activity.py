@@ -8,11 +8,13 @@ import numpy as np
 from earmark.arrays import Array, widen
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import blocks
-from earmark.audio.spectrum import FRAME_RATE, SAMPLE_RATE, bandwidth
+from earmark.audio.spectrum import FRAME_RATE, SAMPLE_RATE, bandwidth, to_samples
 from earmark.errors import PluginError
-from earmark.plugin.contracts import ConditionEstimator
+from earmark.limits import CORRECTION_SECONDS
+from earmark.plugin.contracts import ConditionEstimator, Hearing
 from earmark.plugin.guard import blame, checked
 from earmark.result import Reason
+from earmark.scoring.foreground import OF_CLIP, OF_ENROLMENT, SPEECH_LEVEL_SNR_DB, Foreground
 
 SHORTEST_SECONDS = 0.2
 # (seconds, probabilities): speech at -5 dB may seem this improbable, and the confidence bears the doubt. A short clip
@@ -34,38 +36,61 @@ class Speech:
     signature: Array
     bandwidth: float
 
+    @property
+    def level(self) -> float:
+        return self.clip.level
 
-def find_speech(estimator: ConditionEstimator, clip: Clip, pause: Clip | None = None) -> Speech | Reason:
+
+def find_speech(
+    estimator: ConditionEstimator, clip: Clip, pause: Clip | None = None, foreground: Foreground | None = OF_CLIP
+) -> Speech | Reason:
     if clip.seconds < SHORTEST_SECONDS:
         return Reason.TOO_SHORT
     if not clip.level:
         return Reason.NO_SPEECH
-    with blame(estimator):
-        hearing = estimator.estimate(clip, pause)
-        probabilities = checked(estimator, hearing.speech, (len(clip.spectrum),))
-        snr_db = float(checked(estimator, hearing.snr_db, ()))
-        signature = checked(estimator, hearing.signature, (None,))
-    presence = float(np.correlate(probabilities, _SMOOTHING).max())
+    hearing = _hear(estimator, clip, pause)
+    presence = float(np.correlate(hearing.speech, _SMOOTHING).max())
     if presence > 1.001:  # it scales the confidence, and would name strangers
         raise PluginError(f"{estimator} gave speech a probability of {presence:.3g}; give probabilities from 0 to 1")
     if presence < _FAINTEST[1][-1] and presence < np.interp(clip.seconds, *_FAINTEST):
         return Reason.NO_SPEECH
-    spoken, seconds = probabilities > 0.5 * presence, clip.seconds
+    spoken, seconds = hearing.speech > 0.5 * presence, clip.seconds
+    if foreground and (masks := foreground.frames(clip, hearing.speech, spoken)):
+        near, loudest = (clip.only(_hops(mask)) for mask in masks)
+        if _hear(estimator, loudest).snr_db >= SPEECH_LEVEL_SNR_DB:
+            return find_speech(estimator, near, pause, foreground=None)
     if np.count_nonzero(spoken) < len(spoken):
         seconds = min(seconds, (int(np.count_nonzero(widen(spoken, 4))) + 3) / FRAME_RATE)
-        # Frames begin up to three hops before the end, and those hops follow the last frame.
-        kept = np.concatenate([widened := widen(spoken, _MARGIN_FRAMES), widened[-1:].repeat(4)])
+        kept = _hops(widen(spoken, _MARGIN_FRAMES))
         if len(kept) - np.count_nonzero(kept) > _MARGIN_FRAMES:
             clip = clip.only(kept)
     if clip.seconds < SHORTEST_SECONDS:
         return Reason.TOO_SHORT
-    return Speech(clip, seconds, presence, snr_db, signature, bandwidth(clip.spectrum))
+    return Speech(clip, seconds, presence, hearing.snr_db, hearing.signature, bandwidth(clip.spectrum))
+
+
+def _hear(estimator: ConditionEstimator, clip: Clip, pause: Clip | None = None) -> Hearing:
+    with blame(estimator):
+        hearing = estimator.estimate(clip, pause)
+        return Hearing(
+            checked(estimator, hearing.speech, (len(clip.spectrum),)),
+            float(checked(estimator, hearing.snr_db, ())),
+            checked(estimator, hearing.signature, (None,)),
+        )
+
+
+def _hops(frames: Array) -> Array:
+    """Frames begin up to three hops before the end, and in a mask those hops follow the last frame."""
+    return np.concatenate([frames, frames[-1:].repeat(4)])
 
 
 def sure_speech(estimator: ConditionEstimator, recordings: Iterable[Array]) -> Iterator[Speech]:
     """All that is surely speech in these 16 kHz recordings, block by block."""
-    found = (find_speech(estimator, Clip(block)) for each in recordings for block in blocks(each, SAMPLE_RATE))
-    return (speech for speech in found if isinstance(speech, Speech) and speech.presence > _SURE)
+    for recording in recordings:
+        # A correction must teach the speech that its answer was about.
+        foreground = OF_CLIP if len(recording) <= to_samples(CORRECTION_SECONDS) else OF_ENROLMENT
+        found = (find_speech(estimator, Clip(block), None, foreground) for block in blocks(recording, SAMPLE_RATE))
+        yield from foreground.among([each for each in found if isinstance(each, Speech) and each.presence > _SURE])
 
 
 def gather_speech(estimator: ConditionEstimator, recordings: Iterable[Array]) -> tuple[Array, float]:

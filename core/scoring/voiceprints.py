@@ -56,7 +56,7 @@ class Voiceprint:
 
 
 def voiceprint(scorer: PairScorer, samples: Array) -> Voiceprint | None:
-    if isinstance(speech := find_speech(scorer.estimator, Clip(samples)), Reason):
+    if isinstance(speech := find_speech(scorer.estimator, Clip(samples), foreground=None), Reason):
         return None
     windows = list(map(Clip, np.array_split(speech.clip.samples, _windows_in(speech.clip.seconds))))
     (embeddings, nuisance), measures = scorer.describe(windows), (speech.clip.seconds, speech.snr_db, speech.bandwidth)

@@ -1,0 +1,76 @@
+"""The talker is named, and not a fainter voice that goes on for longer."""
+
+import numpy as np
+import pytest
+from conftest import NAMES, speech
+
+import earmark
+from earmark.audio.flac import to_flac
+from earmark.batch import identify_files
+from earmark.diarisation import Turn, name_speakers
+from earmark.gallery.takes import to_pcm
+from earmark.scoring.foreground import Foreground
+
+RATE = 16_000
+NEAR, FAR = NAMES[:2]
+
+
+def over_television(seconds, at, *, near=NEAR, down_db=20):
+    """Two seconds of one voice, over another that talks throughout."""
+    far, words = np.resize(speech(FAR, "other"), seconds * RATE), speech(near, "probe")
+    sound = far / far.std() * 10 ** (-down_db / 20)
+    sound[at * RATE :][: len(words)] += words / words.std()
+    return 0.05 * sound
+
+
+@pytest.mark.parametrize(("seconds", "at"), [(6, 0), (6, 4), (15, 7), (45, 1), (45, 19), (45, 42)])
+def test_the_talker_is_named_wherever_they_speak(gallery, seconds, at):
+    result = gallery.identify(sound := over_television(seconds, at), RATE)
+    assert result.speaker == NEAR
+    assert result.conditions.seconds < 3.5
+    assert next(identify_files(gallery, [to_flac(to_pcm(sound))])).speaker == NEAR
+
+
+def test_a_stranger_does_not_get_the_name_of_someone_in_the_background(gallery):
+    gallery.remove(NEAR)
+    assert gallery.identify(over_television(30, 3), RATE).reason == earmark.Reason.UNKNOWN
+
+
+def test_a_shared_background_does_not_make_two_people_one():
+    one, other = over_television(30, 1), over_television(30, 25, near=NAMES[2])
+    assert earmark.compare(one, other, RATE).log_ratio < 0
+    assert earmark.compare(one, speech(NEAR, "other"), RATE).log_ratio > 0
+
+
+def test_a_correction_teaches_the_talker_alone(gallery):
+    assert gallery.enroll(NEAR, over_television(8, 3), RATE, force=True).added_seconds < 3.5
+
+
+def test_an_enrolment_keeps_speech_from_further_away_but_not_the_next_room(gallery):
+    words = speech(NEAR, "enrol")[: 12 * RATE]
+    far = speech(FAR, "enrol") * (words.std() / speech(FAR, "enrol").std())
+
+    def enrolled_seconds(name, rest):
+        with pytest.warns(earmark.EarmarkWarning, match="sounds like"):
+            return gallery.enroll(name, np.concatenate([words, rest]), RATE, force=True).added_seconds
+
+    assert enrolled_seconds("walking", speech(NEAR, "other") / 3) > 17
+    assert enrolled_seconds("beside a door", far / 30) < 13
+
+
+@pytest.mark.parametrize("seconds", [0.2, 1.0])
+def test_a_loud_noise_is_no_foreground(gallery, seconds):
+    words = speech(NEAR, "other").copy()
+    words[RATE:][: int(seconds * RATE)] += np.random.default_rng(0).normal(0, 6 * words.std(), int(seconds * RATE))
+    assert gallery.identify(words, RATE).conditions.seconds > 5
+
+
+def test_a_turn_is_heard_whole(gallery):
+    naming = name_speakers(gallery, over_television(8, 0), [Turn(0, 8, "A")], RATE, split=False)
+    assert naming.results["A"].conditions.seconds > 6
+
+
+@pytest.mark.parametrize(("least_seconds", "dominant"), [(0, 100), (1, 100), (2, 10), (5, 1), (11, 0)])
+def test_the_dominant_power_by_hand(least_seconds, dominant):
+    powers, seconds = np.array([1.0, 100, 10]), np.array([6.0, 1, 3])  # with energies of 6, 100 and 30
+    assert Foreground(9, least_seconds).dominant_power(powers, seconds) == dominant
