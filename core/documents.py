@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -97,7 +98,9 @@ def validate[Model: BaseModel](
     fields = {word(field): field for field in model.model_fields}
     spelt = {fields.get(word(key), key): value for key, value in table.items()}
     if len(spelt) < len(table):
-        raise error(f"{where.rstrip('.: ')}: one key is given twice, spelt in two ways; keep one")
+        counts = Counter(map(word, table))
+        twice = [key for key in table if counts[word(key)] > 1]
+        raise error(f"{where.rstrip('.: ')}: {choices(twice)}: one key is given twice, spelt in two ways; keep one")
     try:
         checked = model.model_validate(spelt, context=context)
     except ValidationError as faults:

@@ -8,6 +8,7 @@ from conftest import NAMES, recording
 from earmark import ConfigError, EarmarkWarning, Gallery, PluginError, Registry
 from earmark.config.ensemble import Ensemble
 from earmark.config.setup import Setup
+from earmark.errors import collected_warnings
 from earmark.plugin.registry import default_registry
 from earmark.plugins.calibrations.logistic import Logistic
 from earmark.plugins.classifiers.cosine import Cosine
@@ -222,3 +223,31 @@ def test_speech_in_percent_is_refused(gallery, monkeypatch):
     monkeypatch.setattr(SceneEstimator, "estimate", lambda *given: in_percent(estimate(*given)))
     with pytest.raises(PluginError, match="from 0 to 1"):
         gallery.identify(recording("john", "probe"))
+
+
+@pytest.mark.parametrize("through_a_file", [False, True])
+def test_inherited_keys_may_be_spelt_in_any_way(tmp_path, through_a_file):
+    text = 'extends = "default"\nStranger-Rate = 0.01\nmembers.NOISY = false\n[members.GFCC]\nWeight = 0.5\n'
+    text += "Feature = { Coefficients = 20 }\n"
+    (tmp_path / "base.toml").write_text(text)
+    with collected_warnings() as doubts:
+        ensemble = load(tmp_path, 'extends = "base.toml"\n"stranger rate" = 0.01' if through_a_file else text)
+    assert (ensemble.config.stranger_rate, ensemble.weights, doubts) == (0.01, {"voice": 0.85, "gfcc": 0.5}, [])
+    options = ensemble.members[1].plugin.feature.options
+    assert (options.coefficients, options.root) == (20, 4)
+
+
+def test_a_key_that_is_given_twice_is_named(tmp_path):
+    with pytest.raises(ConfigError, match=r"(?i)weight, weight: one key is given twice"):
+        load(tmp_path, 'extends = "default"\n[members.gfcc]\nWeight = 0.5\nWEIGHT = 0.2')
+
+
+def test_rules_that_were_in_the_folder_do_not_join_a_written_config(tmp_path):
+    registry = default_registry()
+    shutil.copytree(registry.data("rules")["calls"], tmp_path / "ours")
+    shutil.copytree(registry.data("rules")["default"], tmp_path / "out/rules")
+    setup = load(tmp_path, 'extends = "default"\nrules = "ours"').setup
+    with pytest.warns(EarmarkWarning, match="not among the config's rules"):
+        written = setup.write(tmp_path / "out", registry)
+    assert list(Ensemble(Setup.load(written, registry), registry).rule_files) == ["telephone"]
+    assert (tmp_path / "out/rules/street.toml.old").is_file()

@@ -13,7 +13,7 @@ from earmark.config.choices import Chooser
 from earmark.config.schema import Config
 from earmark.documents import StrPath, parse_toml, read_text, user_path, validate, word, write_file
 from earmark.errors import ConfigError, choices, warn
-from earmark.fuzzy.files import is_shipped, read_rule_folder
+from earmark.fuzzy.files import ADAPTATION, is_shipped, read_rule_folder, toml_files
 from earmark.plugin.registry import Registry
 
 Table = dict[str, Any]
@@ -69,14 +69,24 @@ class Setup:
     def write(self, folder: Path, registry: Registry) -> Path:
         """As a config file with its rules and bundle beside it, in a folder that can be moved as a whole."""
         table = Chooser(registry, self.source, Path(self.folder)).anchored(self.table(registry))
-        for source, text in self.rule_files.items():
+        if self.rule_files:
             table["rules"] = "./rules"
-            write_file(folder / "rules" / Path(source).name, text.encode())
+            _write_rules(folder / "rules", {Path(source).name: text for source, text in self.rule_files.items()})
         for name, content in self.background.items():
             table["background"] = BACKGROUND
             write_file(folder / BACKGROUND / file_name(Path(name).name), content)
         write_file(path := folder / "config.toml", tomli_w.dumps(table).encode())
         return path
+
+
+def _write_rules(folder: Path, texts: Mapping[str, str]) -> None:
+    """Any other rules there would join the set. They may have been edited, so they are only set aside."""
+    for other in (*toml_files(folder), *folder.glob(ADAPTATION)):
+        if other.name not in texts:
+            warn(f"{other}: it is not among the config's rules, so it is now {other.name}.old")
+            other.replace(f"{other}.old")
+    for name, text in texts.items():
+        write_file(folder / name, text.encode())
 
 
 def preset_text(name: str, registry: Registry) -> str:
@@ -97,6 +107,7 @@ def _parsed(text: str, source: str) -> Table:
 
 def _merged(base: Table, changes: Table) -> Table:
     """Keys replace those of the base, also within a member, and within a gate that names no plugin."""
+    changes = _spelt_as(base, changes)
     gates = [_tables_in(each).get("gate") for each in (base, changes)]
     if gates[0] and gates[1] and not {"feature", "classifier"} & set(map(word, gates[1])):
         changes = changes | {"gate": gates[0] | gates[1]}
@@ -107,6 +118,16 @@ def _merged(base: Table, changes: Table) -> Table:
         old = members.get(name)
         members[name] = old | change if isinstance(old, dict) and isinstance(change, dict) else change
     return base | changes | {"members": members}
+
+
+def _spelt_as(base: Table, changes: Table) -> Table:
+    """With the base's spelling of each key, at any depth. One that is given twice is left for validation to refuse."""
+    unused, respelt = {word(key): key for key in base if key not in changes}, {}
+    for given, value in changes.items():
+        key = unused.pop(word(given), given)
+        nested = isinstance(value, dict) and isinstance(base.get(key), dict)
+        respelt[key] = _spelt_as(base[key], value) if nested else value
+    return respelt
 
 
 def _with_plugins_of(base: Table, changes: Table) -> Table:
@@ -148,14 +169,15 @@ def _self_contained(path: Path, registry: Registry, heirs: Sequence[Path]) -> st
     inherited = _parsed(base_text := _self_contained(base, registry, heirs), str(base))
     _check_dropped(table, path, Setup(str(base), base_text).table(registry))
     if "extends" in inherited:
-        inherited = _with_plugins_of(Setup(str(inherited["extends"])).table(registry), inherited)
+        preset = Setup(str(inherited["extends"])).table(registry)
+        inherited = _with_plugins_of(preset, _spelt_as(preset, inherited))
     merged = _merged(_anchored(inherited, base, registry), table)
     return tomli_w.dumps(merged if "extends" in merged else _without_dropped(merged))
 
 
 def _check_dropped(table: Table, path: Path, base: Table) -> None:
     """Only a warning, since a later release may have dropped the member from its preset."""
-    members, inherited = table.get("members"), _tables_in(base.get("members"))
+    members, inherited = _spelt_as(base, table).get("members"), _tables_in(base.get("members"))
     for name, member in members.items() if isinstance(members, dict) else ():
         if member is False and name not in inherited:
             warn(f"{path}: members.{name}: no such member is inherited, so none is dropped; try {choices(inherited)}")
