@@ -126,3 +126,15 @@ def test_heavy_clipping_brings_a_warning(gallery, rate):
     samples = soxr.resample(speech("john", "other"), RATE, rate)
     with pytest.warns(EarmarkWarning, match="heavily clipped"):
         gallery.enroll("john", (samples / samples.std() * 1.5).clip(-1, 1), rate, force=True)
+
+
+def test_a_backup_restores_people_with_like_names_and_voices(gallery, tmp_path, run):
+    short = speech("cori", "other")[: 6 * RATE]
+    with pytest.raises(EnrolmentError, match="sounds like 'cori'"):
+        gallery.enroll("corie", short, RATE, force=True)
+    with collected_warnings():
+        gallery.enroll("corie", short, RATE)
+        gallery.export(backup := tmp_path / "backup")
+        assert run("enroll", tmp_path / "new", "--from", backup, "--force")[0] == 0
+    assert set(Gallery.open(tmp_path / "new").speakers) == {*NAMES, "corie"}
+    assert {path.stat().st_mode & 0o077 for path in [backup, *backup.rglob("*")]} == {0}

@@ -136,3 +136,8 @@ def test_a_file_is_found_however_its_accents_are_encoded(tmp_path, on_disk, in_t
 def test_a_file_under_two_speakers_is_questioned(tmp_path):
     with pytest.warns(EarmarkWarning, match="line 3: a.wav has another speaker above"):
         read_manifest(saved(tmp_path, "file,speaker\na.wav,Jo\na.wav,Li\n"))
+
+
+def test_a_table_of_files_may_mark_a_voice_as_ignored(tmp_path):
+    speakers = read_manifest(saved(tmp_path, "file,speaker,ignored\na.wav,robot,yes\nb.wav,robot,\nc.wav,Ann,no\n"))
+    assert {speaker.name: speaker.ignored for speaker in speakers} == {"robot": True, "Ann": False}

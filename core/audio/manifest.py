@@ -86,8 +86,7 @@ def _from_folder(folder: Path) -> list[Speaker]:
     stated, owners = dict[str, Speaker](), {}
     for table in folder.glob("[Ss]peakers.[Cc][Ss][Vv]"):
         for line, row in _rows(table, ("speaker",)):
-            if (ignored := _YES_OR_NO.get(word(row.get("ignored", "")))) is None:
-                raise ManifestError(f"{table}, line {line}: ignored is {row['ignored']!r}; write yes or no")
+            ignored = _is_ignored(row, f"{table}, line {line}")
             stated[row["speaker"]] = Speaker(row["speaker"], [], gender_word(row.get("gender")), ignored)
             owners[row.get("folder")] = row["speaker"]  # for names that no folder can bear
     speakers: dict[str, Speaker] = {}
@@ -129,7 +128,14 @@ def _from_table(table: Path) -> list[Speaker]:
         if gender and speaker.gender not in (None, gender):
             raise ManifestError(f"{table}, line {line}: {speaker.name} is {gender} here and {speaker.gender} above")
         speaker.gender = gender or speaker.gender
+        speaker.ignored |= _is_ignored(row, f"{table}, line {line}")
     return [speaker for speaker in speakers.values() if speaker.files]
+
+
+def _is_ignored(row: dict[str, str], where: str) -> bool:
+    if (ignored := _YES_OR_NO.get(word(row.get("ignored", "")))) is None:
+        raise ManifestError(f"{where}: ignored is {row['ignored']!r}; write yes or no")
+    return ignored
 
 
 def _listed_file(folder: Path, cell: str) -> Path:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
@@ -118,20 +118,23 @@ def _checked_name(name: str) -> str:
     return clean_name(name)
 
 
-def _enroll(gallery: Gallery, offer: Offer, force: bool) -> Enrolment:
+def _enroll(gallery: Gallery, offer: Offer, force: bool, others: Collection[str] = ()) -> Enrolment:
     from earmark.audio.spectrum import SAMPLE_RATE
 
     name, audio, gender, source, ignored = offer
-    report(done := gallery.enroll(name, audio, SAMPLE_RATE, gender=gender, force=force, source=source, ignored=ignored))
+    done = gallery.enroll(
+        name, audio, SAMPLE_RATE, gender=gender, force=force, source=source, ignored=ignored, apart_from=others
+    )
+    report(done)
     return done
 
 
 def _enroll_all(gallery: Gallery, offers: Sequence[Offer], force: bool) -> None:
     """One person's fault does not stop the others."""
-    failed = False
+    failed, names = False, {offer.name for offer in offers}
     for offer in progress(offers, "Enrolling"):
         try:
-            failed |= bool(_enroll(gallery, offer, force).left_out)
+            failed |= bool(_enroll(gallery, offer, force, names).left_out)
         except (AudioError, GalleryError) as error:
             say(f"error: {error}")
             failed = True

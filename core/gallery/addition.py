@@ -126,7 +126,7 @@ class Addition:
                 drop_recordings(self.database, row, [copy])
 
     def _new_speaker(self) -> SpeakerRow:
-        if len(self.database.last_changes()) >= limits.SPEAKERS:
+        if self.database.speaker_count() >= limits.SPEAKERS:
             raise GalleryError(f"{self.database.path}: it holds the limit of {limits.SPEAKERS} speakers; start another")
         if self.kind is not Kind.ENROLMENT or sum(take.seconds for take in self.takes) < limits.MINIMUM_SECONDS:
             raise EnrolmentError(f"{self.name} was removed meanwhile; enrol them again with 15 to 30 s of speech")

@@ -62,6 +62,9 @@ class Database(GalleryFile):
     def speaker(self, number: int) -> SpeakerRow | None:
         return next(map(SpeakerRow._make, self._select(f"{_SPEAKERS} WHERE id = ?", number)), None)
 
+    def speaker_count(self) -> int:
+        return self._select("SELECT count(*) FROM speakers")[0][0]
+
     def last_changes(self) -> dict[int, int]:
         """Each speaker's `changed`, by id."""
         return dict(self._select("SELECT id, changed FROM speakers"))

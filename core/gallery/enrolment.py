@@ -1,6 +1,6 @@
 """Enrolment: what is kept of the recordings offered for a person, and what the caller is told."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,6 +56,7 @@ def enroll(
     force: bool = False,
     source: str | None = None,
     ignored: bool = False,
+    apart_from: Collection[str] = (),
 ) -> Enrolment:
     database, ensemble = resident.database, resident.ensemble()
     row = database.find(name)
@@ -72,7 +73,7 @@ def enroll(
     total = added + sum(vouched.values())
     if total < MINIMUM_SECONDS or not (takes or ((repeated or gender) and not refused)):
         raise EnrolmentError(_shortfall(name, added, notes, new=not row, given=bool(recordings), refused=bool(refused)))
-    if force and (meant := vetting.meant(takes)):  # two names would share their clips
+    if force and (meant := vetting.meant(takes)) and meant not in apart_from:  # two names would share their clips
         remedy = f"to correct {meant!r}, spell it so; for someone new, give 15 to 30 s of speech, or do not force it"
         raise EnrolmentError(f"{name}: nobody has that name yet, and it sounds like {meant!r}; {remedy}")
     notes[: len(refused)] = [f"{note}; {_FORCE}" for note in notes[: len(refused)]]

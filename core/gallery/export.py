@@ -63,8 +63,7 @@ def _writing(path: Path, folder: Path) -> Iterator[_Writer]:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         draft.mkdir(0o700)
         yield writer
-        (table := folder / "speakers.csv").touch(0o600)
-        with table.open("w", encoding="utf-8-sig", newline="") as file:
+        with open(folder / "speakers.csv", "x", encoding="utf-8-sig", newline="", opener=_for_owner) as file:
             csv.writer(file).writerows([["speaker", "gender", "folder", "ignored"], *writer.table])
         for written in list(draft.iterdir()):
             written.move_into(folder)
@@ -74,10 +73,14 @@ def _writing(path: Path, folder: Path) -> Iterator[_Writer]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
+def _for_owner(path: str, flags: int) -> int:
+    """Opens a new file that, like the gallery, only its owner can read."""
+    return os.open(path, flags, 0o600)
+
+
 def write_recording(path: Path, flac: bytes) -> None:
-    """To a new file that, like the gallery, only its owner can read."""
     try:
-        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(path, "xb", opener=_for_owner) as file:
             file.write(flac)
     except OSError as error:
         raise GalleryError(f"{path}: {error.strerror}; choose another place to write to") from error
@@ -120,8 +123,8 @@ class _Writer:
 
     def _write(self, path: Path, flac: bytes) -> None:
         from_flac(flac, "")  # which checks every frame
-        path.touch(0o600)
-        path.write_bytes(flac)
+        with open(path, "xb", opener=_for_owner) as file:
+            file.write(flac)
         self._written.add(_signature(flac))
 
     def _speaker(self, database: Database, number: int) -> SpeakerRow:

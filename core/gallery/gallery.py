@@ -1,6 +1,6 @@
 """`Gallery`: the people who can be named, and the way in for most programs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any, Self
@@ -100,7 +100,7 @@ class Gallery:
     @property
     def is_empty(self) -> bool:
         """Whether it knows no voice, not even one to ignore."""
-        return not self.database.last_changes()
+        return not self.database.speaker_count()
 
     def people(self) -> list[Person]:
         """Everyone, ignored voices too, with their stated gender and a way to their audio."""
@@ -128,14 +128,15 @@ class Gallery:
         force: bool = False,
         source: str | None = None,
         ignored: bool = False,
+        apart_from: Collection[str] = (),
     ) -> Enrolment:
         """Add a person, or more of their speech. Give 15 to 30 s in all; a new person needs 3 s.
 
         A recording of another voice, or of two, is left out unless the caller vouches for it with `force`. A short
         clip that is vouched for is a correction. `source` is listed in place of the file's name. With `ignored`, the
-        voice is one to `ignore`.
+        voice is one to `ignore`. `apart_from` are other people, for whose names this one is no slip.
         """
-        options = {"gender": gender, "force": force, "source": source, "ignored": ignored}
+        options = {"gender": gender, "force": force, "source": source, "ignored": ignored, "apart_from": apart_from}
         enrolment = enroll(self._resident, name, as_recordings(audio), sample_rate, **options)  # type: ignore[arg-type]
         for note in enrolment.warnings:
             warn(note)
