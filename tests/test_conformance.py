@@ -1,7 +1,6 @@
 """Every built-in passes the conformance checks, and each check catches a plugin that has its fault."""
 
 import itertools
-import time
 import uuid
 from dataclasses import replace
 
@@ -10,10 +9,12 @@ import pydantic
 import pytest
 
 import earmark
+from earmark.config.parts import GatePart
 from earmark.plugin.registry import KINDS
 from earmark.plugins.calibrations.logistic import Logistic
 from earmark.plugins.conditions.scene import SceneEstimator
 from earmark.plugins.features.cepstra import MFCC
+from earmark.plugins.features.voice import VoiceEmbedding
 from earmark.plugins.fusion.scores import WeightedScore
 from earmark.plugins.gates.linear import LinearGate
 from earmark.scoring.voice_activity import gather_speech
@@ -71,7 +72,6 @@ def racy(base, method):
 
     def faulty(self, *arguments):
         self.latest = getattr(base, method)(self, *arguments)
-        time.sleep(0.02)
         return self.latest
 
     return type("Racy", (base,), {method: faulty})
@@ -165,6 +165,13 @@ FAULTS = [
     ("finds_no_more_speakers_than_stated", finding(lambda: [(0, 6, 0), (6, 12, 1)])),
     ("is_repeatable", finding(lambda: [(0, 1, next(counter))])),
 ]
+
+
+def test_a_gate_that_gives_log_odds_is_refused_when_it_runs():
+    gate = GatePart(altered(LinearGate, "probabilities", lambda found, _: np.log(found))(VoiceEmbedding()))
+    gate.load({"slopes": np.zeros(192), "offset": np.array(0.0)})
+    with pytest.raises(earmark.PluginError, match="from 0 to 1"):
+        gate.probabilities(earmark.Clip(SyntheticSpeaker(0).say(1)))
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -319,3 +319,13 @@ def test_a_near_twin_of_a_trained_member_makes_a_small_gallery_hardly_surer(tmp_
             heard = identifier.observe(earmark.Clip(speech(people[0], "probe")))
             ratios.append(identifier.weigh(heard).log_ratios[0])
     assert 0 < ratios[1] < 1.3 * ratios[0]
+
+
+def test_weights_in_a_file_of_their_own_are_part_of_the_fingerprint(tmp_path):
+    fingerprints = set()
+    for seed in (0, 1):
+        (tmp_path / "net.onnx.data").unlink(missing_ok=True)
+        network = onnx.load_from_string(tiny_model(projection(seed)))
+        onnx.save(network, tmp_path / "net.onnx", save_as_external_data=True, location="net.onnx.data")
+        fingerprints.add(OnnxEmbedding({"model": str(tmp_path / "net.onnx")}).fingerprint())
+    assert len(fingerprints) == 2

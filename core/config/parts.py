@@ -9,7 +9,7 @@ from earmark.arrays import Array, Arrays
 from earmark.audio.clip import Clip
 from earmark.audio.voice import Voice
 from earmark.config.bundles import Bundle
-from earmark.errors import ConfigError
+from earmark.errors import ConfigError, PluginError
 from earmark.plugin.contracts import Classifier, Gate, Learner, Plugin, Probe
 from earmark.plugin.guard import blame, checked, checked_arrays
 
@@ -65,7 +65,10 @@ class GatePart(Part[Gate]):
     def probabilities(self, clip: Clip) -> Array:
         with blame(self.plugin):
             found = self.plugin.probabilities(self.plugin.feature(clip))
-            return checked(self.plugin, found, (len(self.plugin.groups),))
+            found = checked(self.plugin, found, (len(self.plugin.groups),))
+        if min(shares := found.tolist()) < 0 or max(shares) > 1.001:
+            raise PluginError(f"{self.plugin} returned {found}; give a probability from 0 to 1 for each group")
+        return found
 
     def enroll(self, voice: Voice) -> Array:
         """A person's probabilities of the groups; a group that they stated is certain."""

@@ -1,8 +1,12 @@
 """The plugin under test, and what its checks share."""
 
+import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from itertools import count
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -33,6 +37,9 @@ class MeanHarmonics(Harmonics):
 
     def extract(self, clip: Clip) -> Array:
         return super().extract(clip).mean(0)
+
+
+_MOST_PAUSES = 1000
 
 
 class Subject[P: Plugin]:
@@ -73,7 +80,20 @@ def assert_close(some: Array, others: Array, fault: str) -> None:
 
 def assert_thread_safe[T](call: Callable[[T], Array], inputs: Sequence[T]) -> None:
     alone = [call(each) for each in inputs]
-    with ThreadPoolExecutor(len(inputs)) as threads:
+    with ThreadPoolExecutor(len(inputs), initializer=_give_way_within_plugins) as threads:
         together = list(threads.map(call, [*inputs] * 3))
     for got, expected in zip(together, alone * 3, strict=True):
         assert_close(got, expected, "threads disturb one another; keep nothing about a clip on `self`")
+
+
+def _give_way_within_plugins() -> None:
+    """Pauses this thread at each line of a plugin's methods. A quick call would end before another thread began."""
+    lines = count()
+
+    def trace(frame: FrameType, *_: object) -> Any:
+        if not isinstance(frame.f_locals.get("self"), Plugin) or next(lines) > _MOST_PAUSES:
+            return None
+        time.sleep(1e-4)
+        return trace
+
+    sys.settrace(trace)

@@ -51,7 +51,9 @@ class Network:
 
     @cached_property
     def digest(self) -> str:
-        return file_digest(self.path)
+        """Of the file, and of any beside it in which exporters keep the weights."""
+        weights = (Path(f"{self.path}{suffix}") for suffix in (".data", "_data"))
+        return "".join(map(file_digest, [self.path, *filter(Path.is_file, weights)]))
 
     @cached_property
     def session(self) -> InferenceSession:
