@@ -140,6 +140,17 @@ def test_rename_and_merge(client, gallery):
     assert {name: len(gallery.recordings(name)) for name in gallery.speakers} == {"Cori B": 2, "john": 1}
 
 
+def test_a_field_that_would_be_ignored_is_refused(client, gallery):
+    reply = client("PATCH", "/speakers/cori", {"name": "Cori B", "gender": "female"})
+    assert (reply.status, "cori" in gallery.speakers) == (422, True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="an open file cannot be deleted")
+def test_a_deleted_gallery_is_not_healthy(client, gallery):
+    gallery.path.unlink()
+    assert client("GET", "/health").status == 409
+
+
 def test_faults_name_their_cause_and_not_the_gallerys_path(client, gallery):
     form = {"Content-Type": "multipart/form-data; boundary=x"}
     for status, cause, *request in [

@@ -2,7 +2,7 @@
 
 import asyncio
 import io
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from typing import Annotated
 from urllib.parse import unquote
 
@@ -67,12 +67,27 @@ async def known_options(request: Request) -> None:
         raise HTTPException(422, refusal)
     if request.method == "DELETE" and int(request.headers.get("content-length", 0)) > len("{}"):
         raise HTTPException(422, "the body: DELETE takes none, so nothing was done; name what is to go in the path")
+    fields = [field.alias for field in request.scope["route"].dependant.body_params]
+    if fields and isinstance(body := await _json(request), dict) and (unknown := body.keys() - fields):
+        raise HTTPException(422, f"the body: {_no_such('field', unknown, fields)}")
+
+
+async def _json(request: Request) -> object:
+    """None if it is not JSON, which the route itself refuses."""
+    try:
+        return await request.json()
+    except ValueError:
+        return None
+
+
+def _no_such(kind: str, unknown: Iterable[str], known: Iterable[str]) -> str:
+    return f"{choices(unknown)}: no such {kind}, so nothing was done; it takes {choices(known)}"
 
 
 def unknown_options(connection: HTTPConnection) -> str | None:
     known = [option.alias for option in connection.scope["route"].dependant.query_params]
     if unknown := connection.query_params.keys() - known:
-        return f"{choices(unknown)}: no such option, so nothing was done; it takes {choices(known)}"
+        return _no_such("option", unknown, known)
     return None
 
 

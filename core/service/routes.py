@@ -11,7 +11,7 @@ from starlette.responses import JSONResponse, Response
 from earmark.audio.encoded import AudioFile
 from earmark.audio.flac import to_flac
 from earmark.audio.spectrum import SAMPLE_RATE
-from earmark.errors import collected_warnings
+from earmark.errors import GalleryError, collected_warnings
 from earmark.gallery.enrolment import Enrolment
 from earmark.gallery.listing import listing
 from earmark.service import schemas
@@ -34,6 +34,8 @@ class Flac(Response):
 @router.get("/health", response_model=schemas.Health)
 def health(service: TheService) -> Response:
     """Whether the gallery can be read and its plugins are there, and how busy the service is."""
+    if not service.gallery.database.location.exists():  # the open file can still be read
+        raise GalleryError("the gallery was deleted or moved; put it back, or start the service again")
     service.gallery.ensemble()
     counts = {"speakers": len(service.gallery.speakers), "streams": service.streams.used}
     return JSONResponse({"status": "ok", "version": version("earmark")} | counts)
