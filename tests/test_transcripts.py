@@ -274,3 +274,16 @@ def test_both_of_whisperxs_lists_give_a_word_one_speaker(tmp_path):
     segments = [{"start": 0, "end": 1, "words": words[:1]}, {"start": 4, "end": 6, "words": words[1:]}]
     text = renamed(tmp_path, json.dumps({"segments": segments, "word_segments": words}), (0, 1, "Ann"), (4, 6, "Bob"))
     assert [word["speaker"] for word in json.loads(text)["word_segments"]] == ["Ann", "Bob", "Bob"]
+
+
+@pytest.mark.parametrize(
+    ("given", "named"),
+    [
+        ("<i>[SPEAKER_00]: Hello</i>", "<i>[Ann]: Hello</i>"),
+        ('{\\an8}<font color="red"><b>SPEAKER_01: Hi', '{\\an8}<font color="red"><b>[Ann]: Hi'),
+        ("<i>Hello</i>", "[Ann]: <i>Hello</i>"),
+    ],
+)
+def test_a_label_inside_styling_is_replaced_there(tmp_path, given, named):
+    (path := tmp_path / "a.srt").write_text(cue := f"1\n00:00:00,100 --> 00:00:01,900\n{given}\n")
+    assert read_transcript(path).with_speakers(TURNS) == cue.replace(given, named)

@@ -17,11 +17,12 @@ _TIMING = re.compile(rf"[\ufeff\s]*({_CLOCK})\s*-->\s*({_CLOCK})(?!\S)")
 _MEANT_AS_TIMING = re.compile(r"[\ufeff\s]*-?\d+:\d+[\d:.,]*\s*(-->|[-\u2013\u2014]+\s?>|\u2192)")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _SOUND = r"(?:applause|cough(?:s|ing)?|cross ?talk|inaudible|laugh(?:s|ing|ter)?|music|noise|silence|unintelligible)\]"
-# After any placement, such as {\an8}: WhisperX's form unless it captions a sound, or a diariser's number in another.
-_LABEL = re.compile(
-    rf"(?i)^((?:\{{\\[^{{}}]*\}})*)"
-    rf"(\[(?!{_SOUND})([^\[\]\r\n]+)\]: ?|\[{NUMBERED_SPEAKER}\] ?|(?!speaker \d+:\d){NUMBERED_SPEAKER}: ?)?"
+# WhisperX's form unless it captions a sound, or a diariser's number in another.
+_SPEAKER = (
+    rf"\[(?!{_SOUND})(?P<name>[^\[\]\r\n]+)\]: ?|\[{NUMBERED_SPEAKER}\] ?|(?!speaker \d+:\d){NUMBERED_SPEAKER}: ?"
 )
+_PLACEMENT, _STYLE = r"\{\\[^{}]*\}", r"<[ibu]>|<font [^<>]*>"
+_LABEL = re.compile(rf"(?i)^(?P<placement>(?:{_PLACEMENT})*)(?:(?P<style>(?:{_STYLE})*)(?P<label>{_SPEAKER}))?")
 _VOICE = re.compile(r"<v((?:\.[^\s.<>]+)*)(?:\s([^<>]*))?>")
 _WORD_TIME = re.compile(rf"<({_CLOCK})>")
 _SPAN = re.compile(r"<(/?)(c|i|b|u|lang|ruby|rt)(?:[.\s][^<>]*)?>")
@@ -130,7 +131,7 @@ def _follow_spans(words: str, opened: deque[re.Match[str]]) -> None:
 
 
 def _is_labelled(text: str) -> bool:
-    return bool((label := _LABEL.match(text)) and label[2])
+    return bool((label := _LABEL.match(text)) and label["label"])
 
 
 def _is_dialogue(text: str) -> bool:
@@ -139,11 +140,12 @@ def _is_dialogue(text: str) -> bool:
 
 
 def _name_in_label(text: str) -> str | None:
-    return label[3] if (label := _LABEL.match(text)) else None
+    return label["name"] if (label := _LABEL.match(text)) else None
 
 
 def _labelled(text: str, name: str) -> str:
-    return _LABEL.sub(lambda start: f"{start[1]}[{name.translate(_BRACKETS)}]: ", text, count=1)
+    label = f"[{name.translate(_BRACKETS)}]: "
+    return _LABEL.sub(lambda start: start.expand(r"\g<placement>\g<style>") + label, text, count=1)
 
 
 def _in_one_line(name: str) -> str:
