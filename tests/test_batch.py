@@ -89,3 +89,12 @@ def test_a_dask_cluster(gallery, run):
     assert status == 1
     assert [json.loads(line).get("speaker", "error") for line in out.splitlines()] == EXPECTED
     assert sum(executed.values()) >= 3
+
+
+def test_workers_take_up_rules_that_were_edited_between_batches(gallery, tmp_path):
+    rules = tmp_path / "any.toml"
+    for noise in ("pink", "white"):
+        shutil.copy(gallery.registry.data("rules")["default"] / f"{noise}.toml", rules)
+        with Gallery.open(gallery.path, rules) as opened:
+            here, there = (next(identify_files(opened, FILES[:1], jobs=jobs)) for jobs in (1, 2))
+        assert there.votes == here.votes

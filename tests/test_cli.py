@@ -174,3 +174,16 @@ def test_a_gallery_gives_back_its_config_and_says_that_it_uses_that_copy(run, tm
     config.write_text('extends = "paper"')
     assert "own copy of site.toml" in run("rebuild", tmp_path / "g")[2]
     assert run("config", tmp_path / "g")[:2] == (0, text)
+
+
+def test_a_listener_that_cannot_learn_says_so_before_anyone_speaks(run, tmp_path):
+    run("enroll", tmp_path / "g", "john", recording("john", "other"), "--config", "telephone")
+    status, _, message = run("listen", tmp_path / "g", "--learn")
+    assert (status, "can learn" in message, "Listening" in message) == (1, True, False)
+
+
+def test_a_tilde_that_the_shell_left_is_the_home_folder(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "config.toml").write_text("# mine")
+    status, _, message = run("train", tmp_path, "--out=~")
+    assert (status, "already holds a config" in message) == (1, True)

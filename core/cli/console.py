@@ -1,6 +1,7 @@
 """What the commands share: results go to standard output, progress and messages to standard error."""
 
 import io
+import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,7 +31,7 @@ def given_path(text: str) -> Path:
     """The parser for what may be a folder. An unset shell variable must not stand for the current one."""
     if not text:
         raise typer.BadParameter("it is empty; give a path")
-    return Path(text)
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (a shell leaves --out=~/a alone; pathlib fails on ~take.wav)
 
 
 def recordings_in(paths: Iterable[Path]) -> list[Encoded]:

@@ -38,11 +38,14 @@ def listen(
     """Name people as they talk, from a microphone or from raw 16-bit PCM on standard input. Ctrl-C ends it."""
     from earmark.audio.spectrum import SAMPLE_RATE
     from earmark.gallery.gallery import Gallery
+    from earmark.gallery.learning import check_can_learn
     from earmark.live import Listener
     from earmark.live.sources import microphone, raw_pcm
 
     opened = Gallery.open(gallery, rules, stranger_rate)
-    opened.identifier(progress)
+    identifier = opened.identifier(progress)
+    if learn:  # now, and not when somebody first speaks to an unattended listener
+        check_can_learn(identifier, opened.path)
     listener = Listener(opened, sample_rate, channels, pause_seconds=pause)
     chunks: Iterator[bytes]
     if use_microphone or device or sys.stdin.isatty():

@@ -1,5 +1,7 @@
 """Learning from answers that are beyond doubt."""
 
+from pathlib import Path
+
 import numpy as np
 
 from earmark.audio.encoded import name_of
@@ -24,11 +26,15 @@ _LEAST_SNR_DB = 10  # a noisier clip would teach the noise, or the television
 _PIECE_SECONDS, _LEAST_LOG_RATIO = 1.0, 1.0
 
 
+def check_can_learn(identifier: Identifier, path: Path) -> None:
+    if not any(member.plugin.adapts for member in identifier.models):
+        raise GalleryError(f"{path}: no member of its config can learn from a clip; `default` can")
+
+
 def learn(resident: Resident, audio: Audio, sample_rate: float | None, source: str | None) -> Recording | None:
     """A clip is judged by what people vouched for, never by what was learnt, so one mistake cannot invite the next."""
     database, judge = resident.database, resident.identifier(learnt=False)
-    if not any(member.plugin.adapts for member in judge.models):
-        raise GalleryError(f"{database.path}: no member of its config can learn from a clip; `default` can")
+    check_can_learn(judge, database.path)
     samples = next(blocks(audio, sample_rate, 60 * LONGEST_MINUTES))
     if not np.any(samples[: (kept := to_samples(_LONGEST_SECONDS))]):
         return None
