@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, replace
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -100,24 +100,17 @@ def embed(audio: Audio, sample_rate: float | None = None) -> Embedding:
     return _embedding(unit(listen_to(audio, sample_rate).voice.embedding), pair_scorer(default_registry()).version)
 
 
-class _Block(NamedTuple):
-    level: float
-    seconds: float
-    presence: float
-    snr_db: float
-    voice: Voiceprint
-
-
 def listen_to(audio: Audio, sample_rate: float | None, unnamed: str | None = None) -> Heard:
     """All the speech in the foreground of a recording, which is read block by block."""
-    scorer, heard, sample, loudest = pair_scorer(default_registry()), list[_Block](), None, 0.0
+    scorer, voices, stretches = pair_scorer(default_registry()), [], []
+    sample, loudest = None, 0.0
     for block in blocks(audio, sample_rate):
         if isinstance(speech := find_speech(scorer.estimator, Clip(block)), Speech):
             cuts = cut_evenly(speech, _PIECE_SECONDS)
-            voice = pooled(voiceprints_of(scorer, cuts))
-            heard.append(_Block(speech.level, speech.seconds, speech.presence, speech.snr_db, voice))
-            if (energy := speech.level**2 * speech.seconds) >= loudest:
+            voices.append(pooled(voiceprints_of(scorer, cuts)))
+            stretches.append(speech.stretch)
+            if (energy := speech.clip.level**2 * speech.seconds) >= loudest:
                 sample, loudest = cuts[0].clip, energy
     if sample is None:
         raise AudioError(f"{describe(audio, unnamed)}: no speech was found; give a second or more of one voice")
-    return Heard(pooled([each.voice for each in OF_CLIP.among(heard)]), sample)
+    return Heard(pooled(OF_CLIP.among(voices, stretches)), sample)

@@ -9,6 +9,7 @@ from earmark.audio.flac import to_flac
 from earmark.batch import identify_files
 from earmark.diarisation import Turn, name_speakers
 from earmark.gallery.takes import to_pcm
+from earmark.live.meter import Meter
 from earmark.scoring.foreground import Foreground
 
 RATE = 16_000
@@ -42,8 +43,30 @@ def test_a_shared_background_does_not_make_two_people_one():
     assert earmark.compare(one, speech(NEAR, "other"), RATE).log_ratio > 0
 
 
-def test_a_correction_teaches_the_talker_alone(gallery):
-    assert gallery.enroll(NEAR, over_television(8, 3), RATE, force=True).added_seconds < 3.5
+@pytest.mark.parametrize("seconds", [8, 12, 30])
+def test_a_correction_teaches_the_talker_alone(gallery, seconds):
+    gallery.remove(FAR)
+    done = gallery.enroll(NEAR, over_television(seconds, 3), RATE, force=True)
+    assert (done.correction, done.added_seconds < 3.5) == (True, True)
+    assert gallery.identify(speech(FAR, "probe"), RATE).speaker is None
+
+
+def test_a_short_enrolment_that_begins_loudly_is_kept_whole(gallery):
+    gallery.remove(NEAR)
+    words = speech(NEAR, "other").copy()
+    words[: 2 * RATE] *= 5
+    assert gallery.enroll(NEAR, words, RATE).added_seconds > 6
+
+
+def test_a_meter_counts_what_enrolment_finds(gallery):
+    gallery.remove(NEAR)
+    sound = np.resize(speech(FAR, "enrol"), 45 * RATE) / 30
+    words = speech(NEAR, "other")
+    sound[RATE:][: len(words)] += words
+    meter = Meter(gallery.ensemble().estimator)
+    *_, seconds = map(meter.push, np.array_split(sound, 13))
+    assert seconds == pytest.approx(gallery.enroll(NEAR, sound, RATE, force=True).added_seconds, abs=0.2)
+    assert seconds < 10
 
 
 def test_an_enrolment_keeps_speech_from_further_away_but_not_the_next_room(gallery):

@@ -163,7 +163,7 @@ def _enroll_turns(
             try:
                 if is_guest(name) or (is_placeholder(name) and not force):
                     raise EnrolmentError(f"{name}: that is nobody's name; put theirs in {rttm}")
-                _enroll(opened, Offer(name, [samples], source=str(audio)), force)
+                _enroll(opened, Offer(name, [samples], source=str(audio)), force, dict(people))
                 enrolled = True
             except EnrolmentError as error:
                 say(f"skipped {error}")

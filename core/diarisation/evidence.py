@@ -71,6 +71,6 @@ class Evidence:
                 if voice := voiceprint(self._scorer, samples):
                     self.voices[owner.index] = self.voices[owner.index] + voice if owner.index in self.voices else voice
             elif not seen[owner] % math.ceil(seconds[owner] / _AMPLE_SECONDS):  # evenly through the recording
-                heard = self._identifier.observe_turn(Clip(samples))
+                heard = self._identifier.observe(Clip(samples), foreground=None)  # all of a turn gets the name
                 self.observations[owner] = pool([self.observations[owner], heard])
             seen[owner] += 1

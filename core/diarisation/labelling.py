@@ -45,7 +45,7 @@ def label_recording(
         conversation = Conversation(
             _reported(blocks(audio, sample_rate), audio, progress),
             pair_scorer(gallery.registry),
-            lambda clip: identifier.decide(identifier.observe_turn(clip)).speaker,
+            lambda clip: identifier.decide(identifier.observe(clip, foreground=None)).speaker,
             speakers,
             progress,
         )

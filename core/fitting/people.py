@@ -12,6 +12,7 @@ from earmark.audio.voice import Voice
 from earmark.config.ensemble import Ensemble
 from earmark.config.site_voices import key_id
 from earmark.errors import GalleryError
+from earmark.scoring.foreground import OF_CLIP
 from earmark.scoring.voice_activity import gather_speech, speech_of_each
 
 _MOST_SPEECH = to_samples(120)  # of one person, in one model
@@ -28,7 +29,7 @@ class LaterClip:
 
     def speech(self, ensemble: Ensemble) -> Array:
         """All of the clip, if another detector than the one that admitted it finds no speech there."""
-        speech = gather_speech(ensemble.estimator, [audio := self.audio()])[0]
+        speech = gather_speech(ensemble.estimator, [audio := self.audio()], OF_CLIP)[0]
         return speech if len(speech) else audio
 
 

@@ -64,6 +64,11 @@ def enroll(
     gender = known_gender(ensemble, name, gender)
     vouched = {each.digest: each.seconds for each in earlier if each.kind is not Kind.LEARNT}
     takes, notes, repeated = read_takes(ensemble.estimator, recordings, sample_rate, vouched, source)
+    kind = Kind.ENROLMENT
+    if force and takes and any(each.kind is Kind.ENROLMENT for each in earlier):
+        clips = [take.as_clip(ensemble.estimator) for take in takes]
+        if all(0 < clip.seconds <= CORRECTION_SECONDS for clip in clips):
+            kind, takes = Kind.CORRECTION, clips
 
     vetting = Vetting(resident, name, row)
     refused = {} if force else vetting.refusals(takes)
@@ -81,10 +86,6 @@ def enroll(
     overrules = (Kind.LEARNT, Kind.CORRECTION) if force else (Kind.LEARNT,)
     notes += vetting.copies(takes + repeated, overrules) + vetting.doubts(takes, vouched=force)
 
-    short = bool(takes) and all(take.seconds <= CORRECTION_SECONDS for take in takes)
-    kind = (
-        Kind.CORRECTION if force and short and any(each.kind is Kind.ENROLMENT for each in earlier) else Kind.ENROLMENT
-    )
     now_vouched = [each for each in earlier if each.digest in {take.digest for take in takes}]
     entries = {vetting.key: voice.to_arrays()} if (voice := vetting.voiceprint(takes)) else {}
     addition = Addition(

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from earmark.audio.encoded import is_encoded, name_of
 from earmark.audio.entrance import Audio, blocks, describe
 from earmark.audio.spectrum import to_samples
 from earmark.plugin.contracts import ConditionEstimator
+from earmark.scoring.foreground import OF_CLIP
 from earmark.scoring.voice_activity import Speech, sure_speech
 
 LONGEST_MINUTES = 10  # of one recording; the rest would add nothing to a model
@@ -39,6 +40,10 @@ class Take:
         pcm = whole if kept is None else to_pcm(samples[:kept])
         speech = list(sure_speech(estimator, [from_pcm(pcm)]))
         return cls(label, source and str(source), pcm, speech, recording_digest(whole))
+
+    def as_clip(self, estimator: ConditionEstimator) -> Take:
+        """With only the speech that `identify` hears in it, which is what a correction is about."""
+        return replace(self, speech=list(sure_speech(estimator, [from_pcm(self.pcm)], OF_CLIP)))
 
     @property
     def seconds(self) -> float:

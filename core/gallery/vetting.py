@@ -16,6 +16,7 @@ from earmark.gallery.takes import Take
 from earmark.gallery.voiceprints import pieces
 from earmark.limits import CORRECTION_SECONDS
 from earmark.names import spelt_alike
+from earmark.scoring.foreground import OF_CLIP, OF_ENROLMENT
 from earmark.scoring.voice_activity import Speech, sure_speech
 from earmark.scoring.voiceprints import Voiceprint, log_ratio, pooled
 
@@ -54,7 +55,8 @@ class Vetting:
         vouched = [each for each in self._database.recordings(row.id) if each.kind is not Kind.LEARNT]
         for recording in spread(vouched, _MOST_RECORDINGS):
             samples = storage.samples_of(self._database, row, recording)
-            found += self._pieces_in(list(sure_speech(self._scorer.estimator, [samples])))
+            foreground = OF_ENROLMENT if recording.kind is Kind.ENROLMENT else OF_CLIP
+            found += self._pieces_in(list(sure_speech(self._scorer.estimator, [samples], foreground)))
         return pooled(found) if found else None
 
     @cached_property

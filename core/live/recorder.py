@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from earmark.arrays import Array
-from earmark.audio.entrance import BLOCK_SECONDS
 from earmark.audio.spectrum import to_samples
 from earmark.errors import AudioError, warn
+from earmark.live.meter import Meter
 from earmark.plugin.contracts import ConditionEstimator
-from earmark.scoring.voice_activity import gather_speech
 
 _STEP = to_samples(0.5)
-_BLOCK = to_samples(BLOCK_SECONDS)
 _PATIENCE_SECONDS = 30  # without any more speech
 
 
@@ -21,20 +19,17 @@ def record_speech(
 ) -> Array:
     """16-bit mono PCM at 16 kHz, up to where it holds the `wanted` seconds of speech or the talking has stopped.
 
-    `show` is told the seconds so far. They are counted in the blocks in which enrolment will count them.
+    `show` is told the seconds so far.
     """
-    pcm, by_block = bytearray(), dict[int, float]()
+    pcm, meter = bytearray(), Meter(estimator)
     counted = grew_at = 0
     most = 0.0
     for chunk in _until_unplugged(chunks):
         pcm += chunk
         if (length := len(pcm) // 2) - counted < _STEP:
             continue
-        for start in range(counted - counted % _BLOCK, length, _BLOCK):
-            block = np.frombuffer(pcm[2 * start : 2 * min(length, start + _BLOCK)], np.int16)
-            by_block[start] = gather_speech(estimator, [block])[1]
+        show(seconds := meter.push(np.frombuffer(pcm[2 * counted : 2 * length], np.int16)))
         counted = length
-        show(seconds := sum(by_block.values()))
         if seconds > most:
             most, grew_at = seconds, length
         if seconds >= wanted or length - grew_at > to_samples(_PATIENCE_SECONDS):

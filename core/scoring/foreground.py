@@ -5,7 +5,8 @@ Nothing else heeds loudness, so without this a faint voice that goes on for long
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,22 +17,19 @@ from earmark.audio.spectrum import FRAME_RATE, step_powers
 SPEECH_LEVEL_SNR_DB = 3.0
 """Below this, how loud a sound is says more of the noise than of the talker."""
 
-_SURE = 0.9
+_CERTAIN = 0.9  # the probability of speech that may set the level; a bang over speech gets less
 _SYLLABLE, _PHRASE = 5, 50  # frames over which powers are averaged
-_LEAST_GAP = 60  # frames from the nearest loud speech, so that no soft word within a sentence is taken for background
+_REACH = 60  # frames from the nearest loud speech, so that no soft word within a sentence is taken for background
 
 
-class Stretch(Protocol):
-    """What was found in one block of a recording."""
+class Stretch(NamedTuple):
+    """The speech in one block of a recording."""
 
-    @property
-    def level(self) -> float: ...
-    @property
-    def seconds(self) -> float: ...
-    @property
-    def presence(self) -> float: ...
-    @property
-    def snr_db(self) -> float: ...
+    level: float
+    """Its RMS."""
+    seconds: float
+    presence: float
+    snr_db: float
 
 
 @dataclass(frozen=True)
@@ -53,25 +51,26 @@ class Foreground:
 
         `speech` is each frame's probability of it, and `spoken` marks those that count as speech.
         """
-        if len(speech) < self.least_seconds * FRAME_RATE + _LEAST_GAP:
+        if len(speech) < self.least_seconds * FRAME_RATE + _REACH:
             return None
         powers = step_powers(clip.samples, 1)[1 : len(speech) + 1]  # a frame's middle is in its second step
         syllables, phrases = (np.convolve(powers, np.full(span, 1 / span), "same") for span in (_SYLLABLE, _PHRASE))
-        sure = syllables[speech > _SURE]
+        sure = syllables[speech > _CERTAIN]
         dominant = self.dominant_power(sure, np.full(len(sure), 1 / FRAME_RATE))
-        far = ~widen(spoken & (phrases >= self._floor(dominant)), _LEAST_GAP)
-        if far.all() or not (far & spoken).any():
+        loud = spoken & (phrases >= self._floor(dominant))
+        far = ~widen(loud, _REACH)
+        if not (loud.any() and (spoken & far).any()):
             return None
-        return ~widen(far, _LEAST_GAP), widen(syllables >= dominant / 2, _SYLLABLE // 2 + 1)
+        closed = ~widen(far, _REACH)  # `loud`, with its short gaps filled
+        return closed, widen(syllables >= dominant / 2, _SYLLABLE // 2 + 1)
 
-    def among[S: Stretch](self, stretches: Sequence[S]) -> Sequence[S]:
-        """Less those that hold only background."""
-        if len(stretches) < 2:
-            return stretches
-        sure = [each for each in stretches if each.presence > _SURE and each.snr_db >= SPEECH_LEVEL_SNR_DB]
-        powers, seconds = np.array([each.level**2 for each in sure]), np.array([each.seconds for each in sure])
-        floor = self._floor(self.dominant_power(powers, seconds))
-        return [each for each in stretches if each.level**2 >= floor]
+    def among[T](self, blocks: Sequence[T], stretches: Sequence[Stretch]) -> Sequence[T]:
+        """The blocks of one recording, less those whose stretch is all background."""
+        if len(blocks) < 2:
+            return blocks
+        levels, seconds, presence, snr_db = np.array(stretches).T
+        sure = (presence > _CERTAIN) & (snr_db >= SPEECH_LEVEL_SNR_DB)
+        return list(compress(blocks, levels**2 >= self._floor(self.dominant_power(levels[sure] ** 2, seconds[sure]))))
 
     def _floor(self, dominant: float) -> float:
         return dominant * 10 ** (-self.range_db / 10)

@@ -17,6 +17,7 @@ from earmark.plugin.contracts import Probe, Quality
 from earmark.plugin.guard import blame, checked
 from earmark.result import Conditions, Reason, Result, Vote
 from earmark.scoring.decision import confidence_threshold, posteriors
+from earmark.scoring.foreground import OF_CLIP, Foreground
 from earmark.scoring.observation import Observation, pool_foreground
 from earmark.scoring.ranking import Ranking
 from earmark.scoring.voice_activity import Speech, find_speech
@@ -83,15 +84,17 @@ class Identifier:
     def identify(self, audio: Audio, sample_rate: float | None = None) -> Result:
         return self.decide(pool_foreground(self.observe(Clip(block)) for block in blocks(audio, sample_rate)))
 
-    def observe(self, clip: Clip, pause: Clip | None = None, *, every_member: bool = False) -> Observation | Reason:
+    def observe(
+        self,
+        clip: Clip,
+        pause: Clip | None = None,
+        *,
+        every_member: bool = False,
+        foreground: Foreground | None = OF_CLIP,
+    ) -> Observation | Reason:
         """Find the speech in a clip, and `score` it. `pause` is the noise alone, if known."""
-        speech = find_speech(self.ensemble.estimator, clip, pause)
+        speech = find_speech(self.ensemble.estimator, clip, pause, foreground)
         return speech if isinstance(speech, Reason) else self.score(speech, every_member=every_member)
-
-    def observe_turn(self, clip: Clip) -> Observation | Reason:
-        """`observe` with no regard for level. All of a turn gets the name, so all of it must be heard."""
-        speech = find_speech(self.ensemble.estimator, clip, foreground=None)
-        return speech if isinstance(speech, Reason) else self.score(speech)
 
     def observe_each(self, clips: Sequence[Clip]) -> list[Observation | Reason]:
         """`observe`, a step at a time for all. It is faster, since a step's code and weights stay in the cache."""
@@ -110,7 +113,7 @@ class Identifier:
                 probe = Probe(self.adaptation.apply(member, member.plugin.feature(speech.clip)), speech.snr_db, group)
                 scores[row] = member.score(probe, self.models[member], len(self.names))
                 amounts[row] = speech.seconds * speech.presence**2
-        measures = speech.snr_db, speech.bandwidth, speech.signature, speech.presence, speech.level
+        measures = speech.snr_db, speech.bandwidth, speech.signature, speech.presence, speech.clip.level
         return Observation(scores, amounts, groups, *measures, seconds=speech.seconds, piece_seconds=speech.seconds)
 
     def weigh(self, heard: Observation) -> Verdict:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from earmark.arrays import Array
 from earmark.result import Reason
-from earmark.scoring.foreground import OF_CLIP
+from earmark.scoring.foreground import OF_CLIP, Stretch
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,10 @@ class Observation:
     seconds: float
     piece_seconds: float
     """The usual length of the pieces that were pooled. A mean of their scores lies where the score of one does."""
+
+    @property
+    def stretch(self) -> Stretch:
+        return Stretch(self.level, self.seconds, self.presence, self.snr_db)
 
     def __add__(self, other: Observation) -> Observation:
         share = float(other.amounts.max() / (self.amounts.max() + other.amounts.max()))
@@ -65,4 +69,5 @@ def pool_foreground(blocks: Iterable[Observation | Reason]) -> Observation | Rea
             by_level[decibels] = by_level[decibels] + each if decibels in by_level else each
         elif nothing is Reason.TOO_SHORT:
             nothing = each
-    return pool([nothing, *OF_CLIP.among(list(by_level.values()))])
+    heard = list(by_level.values())
+    return pool([nothing, *OF_CLIP.among(heard, [each.stretch for each in heard])])

@@ -8,13 +8,12 @@ import numpy as np
 from earmark.arrays import Array, widen
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import blocks
-from earmark.audio.spectrum import FRAME_RATE, SAMPLE_RATE, bandwidth, to_samples
+from earmark.audio.spectrum import FRAME_RATE, SAMPLE_RATE, bandwidth
 from earmark.errors import PluginError
-from earmark.limits import CORRECTION_SECONDS
 from earmark.plugin.contracts import ConditionEstimator, Hearing
 from earmark.plugin.guard import blame, checked
 from earmark.result import Reason
-from earmark.scoring.foreground import OF_CLIP, OF_ENROLMENT, SPEECH_LEVEL_SNR_DB, Foreground
+from earmark.scoring.foreground import OF_CLIP, OF_ENROLMENT, SPEECH_LEVEL_SNR_DB, Foreground, Stretch
 
 SHORTEST_SECONDS = 0.2
 # (seconds, probabilities): speech at -5 dB may seem this improbable, and the confidence bears the doubt. A short clip
@@ -37,8 +36,8 @@ class Speech:
     bandwidth: float
 
     @property
-    def level(self) -> float:
-        return self.clip.level
+    def stretch(self) -> Stretch:
+        return Stretch(self.clip.level, self.seconds, self.presence, self.snr_db)
 
 
 def find_speech(
@@ -84,18 +83,21 @@ def _hops(frames: Array) -> Array:
     return np.concatenate([frames, frames[-1:].repeat(4)])
 
 
-def sure_speech(estimator: ConditionEstimator, recordings: Iterable[Array]) -> Iterator[Speech]:
+def sure_speech(
+    estimator: ConditionEstimator, recordings: Iterable[Array], foreground: Foreground = OF_ENROLMENT
+) -> Iterator[Speech]:
     """All that is surely speech in these 16 kHz recordings, block by block."""
     for recording in recordings:
-        # A correction must teach the speech that its answer was about.
-        foreground = OF_CLIP if len(recording) <= to_samples(CORRECTION_SECONDS) else OF_ENROLMENT
         found = (find_speech(estimator, Clip(block), None, foreground) for block in blocks(recording, SAMPLE_RATE))
-        yield from foreground.among([each for each in found if isinstance(each, Speech) and each.presence > _SURE])
+        sure = [speech for speech in found if isinstance(speech, Speech) and speech.presence > _SURE]
+        yield from foreground.among(sure, [speech.stretch for speech in sure])
 
 
-def gather_speech(estimator: ConditionEstimator, recordings: Iterable[Array]) -> tuple[Array, float]:
+def gather_speech(
+    estimator: ConditionEstimator, recordings: Iterable[Array], foreground: Foreground = OF_ENROLMENT
+) -> tuple[Array, float]:
     """The same joined at one level, and its seconds."""
-    sure = [(speech.clip.samples, speech.seconds) for speech in sure_speech(estimator, recordings)]
+    sure = [(speech.clip.samples, speech.seconds) for speech in sure_speech(estimator, recordings, foreground)]
     return np.concatenate([np.zeros(0, np.float32), *(samples for samples, _ in sure)]), sum(s for _, s in sure)
 
 

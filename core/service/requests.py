@@ -67,9 +67,9 @@ async def known_options(request: Request) -> None:
         raise HTTPException(422, refusal)
     if request.method == "DELETE" and int(request.headers.get("content-length", 0)) > len("{}"):
         raise HTTPException(422, "the body: DELETE takes none, so nothing was done; name what is to go in the path")
-    fields = [field.alias for field in request.scope["route"].dependant.body_params]
-    if fields and isinstance(body := await _json(request), dict) and (unknown := body.keys() - fields):
-        raise HTTPException(422, f"the body: {_no_such('field', unknown, fields)}")
+    fields = {field.alias for field in request.scope["route"].dependant.body_params}
+    if fields and isinstance(body := await _json(request), dict) and body.keys() > fields:
+        raise HTTPException(422, f"the body: {_no_such('field', body.keys() - fields, fields)}")
 
 
 async def _json(request: Request) -> object:

@@ -15,9 +15,9 @@ from earmark.arrays import Array
 from earmark.audio.spectrum import SAMPLE_RATE
 from earmark.errors import ArgumentError, AudioError, EarmarkError
 from earmark.live.listener import Event, Listener
+from earmark.live.meter import Meter
 from earmark.live.sources import is_file
 from earmark.live.steps import Stepper
-from earmark.scoring.voice_activity import gather_speech
 from earmark.service.answers import Source
 from earmark.service.requests import TheService, Top, unknown_options
 from earmark.service.service import Service
@@ -78,7 +78,7 @@ class _Readings:
     """How much speech an enrolment would find in the stream so far, after each second of it."""
 
     def __init__(self, service: Service, sample_rate: int, channels: int) -> None:
-        self._stepper, self._estimator = Stepper(sample_rate, channels), service.gallery.ensemble().estimator
+        self._stepper, self._meter = Stepper(sample_rate, channels), Meter(service.gallery.ensemble().estimator)
         self._steps, self._seconds = list[Array](), 0.0
 
     def feed(self, chunk: bytes) -> Messages:
@@ -91,7 +91,7 @@ class _Readings:
 
     def _reading(self) -> dict[str, Any]:
         if self._steps:
-            self._seconds += gather_speech(self._estimator, [np.concatenate(self._steps)])[1]
+            self._seconds = self._meter.push(np.concatenate(self._steps))
             self._steps = []
         seconds = round(self._seconds, 1)
         return {"seconds": seconds, "wanted_seconds": _WANTED_SECONDS, "enough": seconds >= _WANTED_SECONDS}

@@ -1,0 +1,29 @@
+"""Counting speech as it arrives, as enrolment will count it."""
+
+import numpy as np
+
+from earmark.arrays import Array
+from earmark.audio.entrance import BLOCK_SECONDS
+from earmark.audio.spectrum import to_samples
+from earmark.plugin.contracts import ConditionEstimator
+from earmark.scoring.foreground import OF_ENROLMENT, Stretch
+from earmark.scoring.voice_activity import sure_speech
+
+_BLOCK = to_samples(BLOCK_SECONDS)
+
+
+class Meter:
+    def __init__(self, estimator: ConditionEstimator) -> None:
+        self._estimator, self._whole_blocks = estimator, list[Stretch]()
+        self._rest: Array = np.zeros(0, np.float32)
+
+    def push(self, samples: Array) -> float:
+        """The seconds of speech so far, with these 16 kHz samples. They fall when a louder voice begins."""
+        held = np.concatenate([self._rest, samples])
+        *whole, self._rest = np.split(held, range(_BLOCK, len(held) + 1, _BLOCK))
+        self._whole_blocks += self._stretches(whole)
+        found = self._whole_blocks + self._stretches([self._rest])
+        return sum(stretch.seconds for stretch in OF_ENROLMENT.among(found, found))
+
+    def _stretches(self, blocks: list[Array]) -> list[Stretch]:
+        return [speech.stretch for speech in sure_speech(self._estimator, blocks)]
