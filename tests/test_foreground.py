@@ -69,16 +69,21 @@ def test_a_meter_counts_what_enrolment_finds(gallery):
     assert seconds < 10
 
 
-def test_an_enrolment_keeps_speech_from_further_away_but_not_the_next_room(gallery):
-    words = speech(NEAR, "enrol")[: 12 * RATE]
-    far = speech(FAR, "enrol") * (words.std() / speech(FAR, "enrol").std())
+def test_an_enrolment_leaves_out_a_television_in_its_pauses(gallery):
+    gallery.remove(NEAR)
+    gallery.remove(FAR)
+    phrases = speech(NEAR, "enrol")[: 18 * RATE].reshape(6, -1)
+    sound = np.hstack([phrases, 0 * phrases]).ravel() / phrases.std()
+    sound += np.resize(far := speech(FAR, "enrol"), len(sound)) / far.std() / 6
+    assert 15 < gallery.enroll(NEAR, sound / 20, RATE).added_seconds < 22
+    assert gallery.identify(speech(FAR, "probe"), RATE).speaker is None
 
-    def enrolled_seconds(name, rest):
-        with pytest.warns(earmark.EarmarkWarning, match="sounds like"):
-            return gallery.enroll(name, np.concatenate([words, rest]), RATE, force=True).added_seconds
 
-    assert enrolled_seconds("walking", speech(NEAR, "other") / 3) > 17
-    assert enrolled_seconds("beside a door", far / 30) < 13
+def test_a_murmur_far_from_clear_speech_is_left_out():
+    probabilities = np.repeat([0.6, 1, 0.6, 1, 0.6], [300, 50, 100, 50, 300])
+    clip = earmark.Clip(np.random.default_rng(0).normal(size=160 * 803))
+    kept = Foreground(0.4).frames(clip, probabilities, probabilities > 0.5, 1.0, lambda _: 0.0)
+    assert np.array_equal(np.flatnonzero(kept), np.arange(280, 520))
 
 
 @pytest.mark.parametrize("seconds", [0.2, 1.0])
@@ -96,4 +101,4 @@ def test_a_turn_is_heard_whole(gallery):
 @pytest.mark.parametrize(("least_seconds", "dominant"), [(0, 100), (1, 100), (2, 10), (5, 1), (11, 0)])
 def test_the_dominant_power_by_hand(least_seconds, dominant):
     powers, seconds = np.array([1.0, 100, 10]), np.array([6.0, 1, 3])  # with energies of 6, 100 and 30
-    assert Foreground(9, least_seconds).dominant_power(powers, seconds) == dominant
+    assert Foreground(least_seconds).dominant_power(powers, seconds) == dominant

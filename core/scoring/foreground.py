@@ -1,9 +1,10 @@
-"""Telling the talker by level from those behind them, such as a television that is heard before and after a command.
+"""Telling the talker from those behind them, such as a television that is heard before and after a command.
 
 Nothing else heeds loudness, so without this a faint voice that goes on for longer would be the one that is named.
+The limits were chosen on the calibration speakers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import NamedTuple
@@ -14,12 +15,14 @@ from earmark.arrays import Array, widen
 from earmark.audio.clip import Clip
 from earmark.audio.spectrum import FRAME_RATE, step_powers
 
-SPEECH_LEVEL_SNR_DB = 3.0
-"""Below this, how loud a sound is says more of the noise than of the talker."""
-
-_CERTAIN = 0.9  # the probability of speech that may set the level; a bang over speech gets less
-_SYLLABLE, _PHRASE = 5, 50  # frames over which powers are averaged
-_REACH = 60  # frames from the nearest loud speech, so that no soft word within a sentence is taken for background
+_BACKGROUND = 10 ** (-9 / 10)  # of the dominant power
+_CERTAIN = 0.9  # the probability of speech that may set that power; a bang over speech gets less
+_LEAST_SNR_DB = 3.0  # below it, how loud a sound is says more of the noise than of the talker
+_CLEAR = 0.7  # of the clip's highest probability of speech; a crowd's murmur stays under it
+# In frames:
+_SYLLABLE, _PHRASE = 5, 50  # over which powers are averaged
+_FROM_LOUD, _FROM_CLEAR = 60, 100  # how far a soft word of the same sentence may lie
+_ONSET = 20
 
 
 class Stretch(NamedTuple):
@@ -34,10 +37,8 @@ class Stretch(NamedTuple):
 
 @dataclass(frozen=True)
 class Foreground:
-    range_db: float
-    """Speech that stays further than this under the dominant level is background."""
     least_seconds: float
-    """So much speech must reach the dominant level, which a knock or one loud word then cannot set."""
+    """So much speech must reach the dominant power, which a knock or one loud word then cannot set."""
 
     def dominant_power(self, powers: Array, seconds: Array) -> float:
         """That at which half of the energy lies higher. It is nil if there is too little speech to say."""
@@ -46,37 +47,45 @@ class Foreground:
         enough = np.flatnonzero((2 * energy >= energy[-1:]) & (length >= self.least_seconds))
         return float(powers[order[enough[0]]]) if len(enough) else 0.0
 
-    def frames(self, clip: Clip, speech: Array, spoken: Array) -> tuple[Array, Array] | None:
-        """Masks of the frames to keep and of their loudest, or None if nobody speaks in the background.
+    def frames(
+        self, clip: Clip, speech: Array, spoken: Array, presence: float, snr_of: Callable[[Array], float]
+    ) -> Array | None:
+        """A mask of the frames to keep, or None if nobody speaks in the background.
 
-        `speech` is each frame's probability of it, and `spoken` marks those that count as speech.
+        `speech` is each frame's probability of it, and `spoken` marks those that count as speech. `snr_of` measures
+        the frames of a mask.
         """
-        if len(speech) < self.least_seconds * FRAME_RATE + _REACH:
+        if len(speech) <= _FROM_CLEAR:
             return None
+        kept = self._loud(clip, speech, spoken, snr_of)
+        kept &= _around(kept & (speech > _CLEAR * presence), kept & spoken, _FROM_CLEAR, _ONSET)
+        return None if kept.all() else kept
+
+    def _loud(self, clip: Clip, speech: Array, spoken: Array, snr_of: Callable[[Array], float]) -> Array:
         powers = step_powers(clip.samples, 1)[1 : len(speech) + 1]  # a frame's middle is in its second step
         syllables, phrases = (np.convolve(powers, np.full(span, 1 / span), "same") for span in (_SYLLABLE, _PHRASE))
-        sure = syllables[speech > _CERTAIN]
-        dominant = self.dominant_power(sure, np.full(len(sure), 1 / FRAME_RATE))
-        loud = spoken & (phrases >= self._floor(dominant))
-        far = ~widen(loud, _REACH)
-        if not (loud.any() and (spoken & far).any()):
-            return None
-        closed = ~widen(far, _REACH)  # `loud`, with its short gaps filled
-        return closed, widen(syllables >= dominant / 2, _SYLLABLE // 2 + 1)
+        certain = syllables[speech > _CERTAIN]
+        dominant = self.dominant_power(certain, np.full(len(certain), 1 / FRAME_RATE))
+        kept = _around(spoken & (phrases >= _BACKGROUND * dominant), spoken, _FROM_LOUD)
+        if kept.all() or snr_of(widen(syllables >= dominant / 2, _SYLLABLE // 2 + 1)) >= _LEAST_SNR_DB:
+            return kept
+        return np.ones_like(kept)
 
     def among[T](self, blocks: Sequence[T], stretches: Sequence[Stretch]) -> Sequence[T]:
         """The blocks of one recording, less those whose stretch is all background."""
         if len(blocks) < 2:
             return blocks
         levels, seconds, presence, snr_db = np.array(stretches).T
-        sure = (presence > _CERTAIN) & (snr_db >= SPEECH_LEVEL_SNR_DB)
-        return list(compress(blocks, levels**2 >= self._floor(self.dominant_power(levels[sure] ** 2, seconds[sure]))))
-
-    def _floor(self, dominant: float) -> float:
-        return dominant * 10 ** (-self.range_db / 10)
+        certain = (presence > _CERTAIN) & (snr_db >= _LEAST_SNR_DB)
+        dominant = self.dominant_power(levels[certain] ** 2, seconds[certain])
+        return list(compress(blocks, levels**2 >= _BACKGROUND * dominant))
 
 
-# Chosen on the calibration speakers. A wrong voice costs a clip more than lost speech does, while an enrolment should
-# keep how a person sounds from further away.
-OF_CLIP = Foreground(range_db=9, least_seconds=0.4)
-OF_ENROLMENT = Foreground(range_db=18, least_seconds=3)
+def _around(anchors: Array, spoken: Array, reach: int, margin: int = 0) -> Array:
+    """The morphological closing of `anchors`, with a margin. All frames, unless some speech lies beyond their reach."""
+    far = ~widen(anchors, reach)
+    return ~widen(far, reach - margin) if anchors.any() and (spoken & far).any() else np.ones_like(far)
+
+
+OF_CLIP = Foreground(least_seconds=0.4)
+OF_ENROLMENT = Foreground(least_seconds=3)

@@ -13,7 +13,7 @@ from earmark.errors import PluginError
 from earmark.plugin.contracts import ConditionEstimator, Hearing
 from earmark.plugin.guard import blame, checked
 from earmark.result import Reason
-from earmark.scoring.foreground import OF_CLIP, OF_ENROLMENT, SPEECH_LEVEL_SNR_DB, Foreground, Stretch
+from earmark.scoring.foreground import OF_CLIP, OF_ENROLMENT, Foreground, Stretch
 
 SHORTEST_SECONDS = 0.2
 # (seconds, probabilities): speech at -5 dB may seem this improbable, and the confidence bears the doubt. A short clip
@@ -54,10 +54,12 @@ def find_speech(
     if presence < _FAINTEST[1][-1] and presence < np.interp(clip.seconds, *_FAINTEST):
         return Reason.NO_SPEECH
     spoken, seconds = hearing.speech > 0.5 * presence, clip.seconds
-    if foreground and (masks := foreground.frames(clip, hearing.speech, spoken)):
-        near, loudest = (clip.only(_hops(mask)) for mask in masks)
-        if _hear(estimator, loudest).snr_db >= SPEECH_LEVEL_SNR_DB:
-            return find_speech(estimator, near, pause, foreground=None)
+
+    def snr_of(frames: Array) -> float:
+        return _hear(estimator, clip.only(_hops(frames))).snr_db
+
+    if foreground and (near := foreground.frames(clip, hearing.speech, spoken, presence, snr_of)) is not None:
+        return find_speech(estimator, clip.only(_hops(near)), pause, foreground=None)
     if np.count_nonzero(spoken) < len(spoken):
         seconds = min(seconds, (int(np.count_nonzero(widen(spoken, 4))) + 3) / FRAME_RATE)
         kept = _hops(widen(spoken, _MARGIN_FRAMES))
