@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 import soxr
 from conftest import NAMES, recording, speech
+from sklearn.neighbors import NearestNeighbors
 
 import earmark
+from earmark.scoring.voiceprints import Voiceprint, nearest
 
 RATE = 16000
 
@@ -74,3 +76,9 @@ def test_the_commands(run):
     assert (status, list(failed), entry["version"]) == (1, ["file", "error"], earmark.embed(john).version)
     np.testing.assert_array_equal(np.float32(entry["embedding"]), earmark.embed(john))
     assert run("embed", john)[1].split("\t")[:2] == [str(john), entry["version"]]
+
+
+def test_the_nearest_embeddings_are_those_of_scikit_learn():
+    embeddings, queries = np.split(np.random.default_rng(0).normal(size=(103, 8)), [100])
+    expected = NearestNeighbors(n_neighbors=5, metric="cosine").fit(embeddings).kneighbors(queries)[1]
+    assert nearest(list(embeddings), [Voiceprint(each, 1.0) for each in queries], 5) == sorted(set(expected.flat))

@@ -9,7 +9,7 @@ import numpy as np
 from earmark.arrays import Array, Arrays, unit
 from earmark.scoring.decision import log_ratio_threshold
 from earmark.scoring.pairs import PairScorer
-from earmark.scoring.voiceprints import Voiceprint, log_ratio, pooled, separation, stacked
+from earmark.scoring.voiceprints import Voiceprint, log_ratio, nearest, pooled, separation, stacked
 
 PIECE_SECONDS = 1.25  # short enough to lie within one turn of a conversation
 MOST_PIECES = 48  # of one recording
@@ -117,8 +117,8 @@ def twin[K](scorer: PairScorer, voice: Voiceprint, others: Mapping[K, Arrays]) -
     """The one of the `others`, which are stored voiceprints, whose voice this surely is."""
     if not others:
         return None
-    keys, cosines = list(others), unit(np.array([each["vector"] for each in others.values()])) @ voice.embedding
-    nearest = [keys[index] for index in cosines.argsort()[-_SHORTLIST:]]
-    ratios = {key: log_ratio(scorer, voice, Voiceprint.from_arrays(others[key])) for key in nearest}
+    keys, embeddings = list(others), [each["vector"] for each in others.values()]
+    shortlist = [keys[at] for at in nearest(embeddings, [voice], _SHORTLIST)]
+    ratios = {key: log_ratio(scorer, voice, Voiceprint.from_arrays(others[key])) for key in shortlist}
     best = max(ratios, key=ratios.__getitem__)
     return best if ratios[best] > log_ratio_threshold(_FALSE_TWINS, len(others)) else None

@@ -29,7 +29,7 @@ def joined(steps: Sequence[Step]) -> Array:
 
 
 def foreground(audio: Array) -> Array:
-    """Less its quiet ends, where a television is heard alone."""
+    """Less its quiet ends, where a television is heard alone. They are too short for `find_speech` to leave out."""
     powers = step_powers(audio, _SMOOTHING)
     loud = np.flatnonzero(powers * powers.sum() >= powers @ powers * 10 ** (-_BACKGROUND_DB / 10))
     return audio[max(0, loud[0] - _REACH) * HOP : (loud[-1] + 1 + _REACH) * HOP]

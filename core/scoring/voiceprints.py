@@ -91,6 +91,13 @@ def stacked(voices: Sequence[Voiceprint]) -> tuple[Array, Array]:
     return np.array([voice.embedding for voice in voices]), np.array([voice.seconds for voice in voices])
 
 
+def nearest(embeddings: Sequence[Array], voices: Sequence[Voiceprint], count: int) -> list[int]:
+    """The indices of so many `embeddings` for each voice: those worth a `log_ratio`, which is slow among thousands."""
+    if not (embeddings and voices):
+        return []
+    return np.unique((stacked(voices)[0] @ unit(np.array(embeddings)).T).argsort()[:, -count:]).tolist()
+
+
 def log_ratio(scorer: PairScorer, first: Voiceprint, second: Voiceprint, *, one_recording: bool = False) -> float:
     """Of "one speaker" against "two", whether or not they were heard in the same place."""
     owed = None if one_recording else float(first.nuisance @ second.nuisance) + min(first.novelty, second.novelty)

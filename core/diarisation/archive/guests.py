@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from earmark.arrays import Array, unit
+from earmark.arrays import Array
 from earmark.diarisation.archive.entries import stamp_of
 from earmark.diarisation.archive.ledger import FILE_NAME, Record, open_ledger
 from earmark.diarisation.enrolment import speech_by_speaker
@@ -15,7 +15,7 @@ from earmark.documents import StrPath, user_path
 from earmark.errors import AudioError, DiarisationError, choices, warn
 from earmark.scoring.decision import log_ratio_threshold
 from earmark.scoring.pairs import PairScorer
-from earmark.scoring.voiceprints import Voiceprint, log_ratio, stacked
+from earmark.scoring.voiceprints import Voiceprint, log_ratio, nearest
 
 _FALSE_LINK_RATE = 0.01  # of new guests, who are taken for any earlier one
 _SHORTLIST = 50
@@ -42,9 +42,10 @@ class Guests:
     def labels(self, strangers: Sequence[Hashable], voices: Mapping[Hashable, Voiceprint]) -> dict[Hashable, str]:
         """For one recording's strangers. The likeliest pairs are linked first, and no two get one label."""
         heard, found = [each for each in strangers if each in voices], dict[Hashable, str]()
-        known = self._nearest([voices[each] for each in heard])
+        guests, embeddings = list(self._voices), [voice.embedding for voice in self._voices.values()]
+        known = [guests[at] for at in nearest(embeddings, [voices[each] for each in heard], _SHORTLIST)]
         ratios = np.array([[log_ratio(self._scorer, self._voices[k], voices[h]) for h in heard] for k in known])
-        while ratios.size and ratios.max() > log_ratio_threshold(_FALSE_LINK_RATE, len(self._voices)):
+        while ratios.size and ratios.max() > log_ratio_threshold(_FALSE_LINK_RATE, len(guests)):
             row, column = np.unravel_index(ratios.argmax(), ratios.shape)
             found[heard[column]] = known[row]
             ratios[row], ratios[:, column] = -np.inf, -np.inf
@@ -52,14 +53,6 @@ class Guests:
         for stranger in (each for each in strangers if each not in found):
             self.last, found[stranger] = next(unused)
         return found
-
-    def _nearest(self, voices: Sequence[Voiceprint]) -> list[str]:
-        """The guests who are worth scoring against these voices. Among thousands, scoring all would take seconds."""
-        labels = list(self._voices)
-        if not (voices and labels):
-            return []
-        cosines = stacked(voices)[0] @ unit(stacked(list(self._voices.values()))[0]).T
-        return [labels[index] for index in np.unique(cosines.argsort()[:, -_SHORTLIST:])]
 
 
 def guest_speech(out: StrPath, label: str) -> list[Array]:
