@@ -118,7 +118,7 @@ def _checked_name(name: str) -> str:
     return clean_name(name)
 
 
-def _enroll(gallery: Gallery, offer: Offer, force: bool, others: Collection[str] = ()) -> Enrolment:
+def _enroll(gallery: Gallery, offer: Offer, force: bool, others: Collection[str]) -> Enrolment:
     from earmark.audio.spectrum import SAMPLE_RATE
 
     name, audio, gender, source, ignored = offer
@@ -157,13 +157,13 @@ def _enroll_turns(
             clean_name(str(turn.speaker))
         except GalleryError as error:
             raise DiarisationError(f"{turn.origin}: {error}") from error
-    people, enrolled = list(speech_by_speaker(audio, turns, force=force).items()), False
+    people, enrolled = speech_by_speaker(audio, turns, force=force), False
     with enrolling(gallery, config) as opened:
-        for name, samples in progress(people, "Enrolling"):
+        for name, samples in progress(list(people.items()), "Enrolling"):
             try:
                 if is_guest(name) or (is_placeholder(name) and not force):
                     raise EnrolmentError(f"{name}: that is nobody's name; put theirs in {rttm}")
-                _enroll(opened, Offer(name, [samples], source=str(audio)), force, dict(people))
+                _enroll(opened, Offer(name, [samples], source=str(audio)), force, people.keys())
                 enrolled = True
             except EnrolmentError as error:
                 say(f"skipped {error}")

@@ -62,12 +62,13 @@ def pool(heard: Iterable[Observation | Reason]) -> Observation | Reason:
 
 def pool_foreground(blocks: Iterable[Observation | Reason]) -> Observation | Reason:
     """`pool` the blocks of one recording, less those in which only the background speaks."""
-    nothing, by_level = Reason.TOO_SHORT, dict[int, Observation]()  # so that memory does not grow with the recording
+    nothing: Observation | Reason = Reason.TOO_SHORT
+    by_level = dict[int, Observation]()  # so that memory does not grow with the recording
     for each in blocks:
         if isinstance(each, Observation):
             decibels = round(20 * math.log10(each.level + 1e-30))
             by_level[decibels] = by_level[decibels] + each if decibels in by_level else each
-        elif nothing is Reason.TOO_SHORT:
-            nothing = each
+        else:
+            nothing = pool([nothing, each])
     heard = list(by_level.values())
     return pool([nothing, *OF_CLIP.among(heard, [each.stretch for each in heard])])
