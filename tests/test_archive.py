@@ -174,6 +174,55 @@ def test_recordings_that_are_named_alike_keep_their_own_results(team, tmp_path, 
     assert speakers(out / "talk.wav.rttm") + speakers(out / "talk.flac.rttm") == ["cori", "guest-1"]
 
 
+def test_recordings_of_two_folders_never_share_a_result(team, tmp_path, out):
+    record(monday := tmp_path / "mon/standup.wav", ("john", 0), ("ljspeech", 0))
+    record(tmp_path / "tue/Standup.flac", ("ljspeech", 1), ("john", 1))
+    label_folder(team, monday.parent, out)
+    before = contents(out)
+    assert "under the same name" in label_folder(team, tmp_path / "tue", out)[0].errors[0]
+    assert contents(out) == before
+
+
+def test_a_recording_that_comes_back_is_not_given_the_turns_of_its_successor(team, tmp_path, out):
+    record(first := tmp_path / "mon/standup.wav", ("john", 0), ("ljspeech", 0))
+    label_folder(team, first.parent, out)
+    away = first.parent.rename(tmp_path / "away")
+    record(second := tmp_path / "tue/standup.flac", ("ljspeech", 1), ("john", 1))
+    label_folder(team, second.parent, out)
+    second.unlink()
+    away.rename(first.parent)
+    with pytest.raises(earmark.EarmarkError):
+        guest_speech(out, "guest-1")
+    label_folder(team, first.parent, out)
+    assert speakers(out / "standup.rttm") == ["guest-1", "guest-2"]
+
+
+def test_a_guest_who_says_next_to_nothing_keeps_their_label(team, folder, out):
+    (rttm := folder / "friday.flac.rttm").write_text(rttm.read_text() + format_rttm([Turn(3, 3.1, "B")], "friday"))
+    label_folder(team, folder, out)
+    before = contents(out)
+    assert not any(outcome.skipped for outcome in label_folder(team, folder, out, split=False))
+    assert contents(out) == before and "guest-3" in speakers(out / "friday.rttm")
+
+
+def test_a_recording_that_can_no_longer_be_read_leaves_the_table(team, folder, out):
+    label_folder(team, folder, out)
+    (folder / "friday.flac").write_text("not audio")
+    label_folder(team, folder, out)
+    assert "friday" not in (out / "who-spoke.csv").read_text()
+
+
+def test_a_second_voice_under_a_name_gets_no_name_from_it(team, folder, out, run):
+    audio, rttm = folder / "friday.flac", folder / "friday.flac.rttm"
+    rttm.write_text(format_rttm([Turn(at, at + 2, "Dan") for at in (0, 2, 4, 8, 11)], "friday"))
+    (named := folder.parent / "friday.rttm").write_text(run("label", team.path, audio, "--rttm", rttm)[1])
+    assert speakers(named) == ["Dan", "Dan-2?"]
+    label_folder(team, folder, out)
+    assert speakers(out / "friday.rttm") == ["Dan", "guest-1"]
+    assert "Dan-2?: that is nobody's name" in run("enroll", team.path, "--rttm", named, audio)[2]
+    assert team.speakers == ["cori", "Dan"]
+
+
 def test_the_turns_are_found_where_no_rttm_file_gives_them_or_a_diariser_is_named(team, folder, out):
     def cut_at_seven():
         return [read_rttm(out / name).popitem()[1][-1].start == 7 for name in ("2026/monday.rttm", "friday.rttm")]

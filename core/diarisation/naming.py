@@ -11,7 +11,7 @@ from earmark.diarisation.annotations import relabelled, turns_of
 from earmark.diarisation.assignment import Claim, decide_jointly
 from earmark.diarisation.evidence import Evidence
 from earmark.diarisation.splitting import LEAST_SECONDS, TWO_VOICES, split_clusters
-from earmark.diarisation.turns import Turn, rivals
+from earmark.diarisation.turns import DOUBT, Turn, rivals
 from earmark.errors import collected_warnings
 from earmark.fitting.pairs import pair_scorer
 from earmark.gallery.gallery import Gallery, check_gallery
@@ -102,6 +102,6 @@ def _named(turns: Sequence[Turn], results: Sequence[Result]) -> list[Turn]:
     return [
         replace(turn, speaker=result.speaker, confidence=result.confidence)
         if result.speaker
-        else replace(turn, speaker=f"{turn.speaker}?" if label in won else turn.speaker, confidence=None)
+        else replace(turn, speaker=f"{turn.speaker}{DOUBT}" if label in won else turn.speaker, confidence=None)
         for turn, label, result in labelled
     ]

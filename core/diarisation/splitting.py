@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 import numpy as np
 
 from earmark.arrays import Array, unit
+from earmark.diarisation.turns import DOUBT, is_name
 from earmark.plugin.diariser import VoiceScorer
 from earmark.scoring.voiceprints import Voiceprint, likeness, pooled, separation, stacked, variance_within
 
@@ -37,9 +38,9 @@ def split_clusters(
 
 
 def _unused(cluster: Hashable, number: int, taken: set[Hashable]) -> str:
-    label = f"{cluster}-{number}"
+    label = f"{cluster}-{number}{DOUBT * is_name(cluster)}"  # or Dan-2 would pass for someone's name
     if label in taken:
-        return _unused(label, number, taken)
+        return _unused(f"{cluster}-{number}", number, taken)
     taken.add(label)
     return label
 

@@ -13,9 +13,10 @@ from earmark.errors import DiarisationError
 _LATEST_SECONDS = 2 * 3600 * limits.HOURS
 _ROUNDING_SECONDS = 0.15  # turns that merely touch can overlap by a tenth of a second once their times are rounded
 NUMBERED_SPEAKER = r"(?:speaker|spkr?)(?:[ _-]?\d+|[ _-][a-z])"
-# Each may be followed by the marks of a part that was split off, and of a name that another has won.
-_PLACEHOLDER = re.compile(rf"(guest-\d+|{NUMBERED_SPEAKER}|speaker|spkr?)(-\d+)*\??", re.IGNORECASE)
-_BARE_PLACEHOLDER = re.compile(r"(S?\d+|[A-Z]|(?i:unknown))?(-\d+)*\??")
+DOUBT = "?"  # follows a name that the voice is not known to have
+# Each may be followed by the mark of a part that was split off.
+_PLACEHOLDER = re.compile(rf"(guest-\d+|{NUMBERED_SPEAKER}|speaker|spkr?)(-\d+)*", re.IGNORECASE)
+_BARE_PLACEHOLDER = re.compile(r"(S?\d+|[A-Z]|(?i:unknown))?(-\d+)*")
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,8 @@ class Span(NamedTuple):
 
 
 def is_placeholder(label: str) -> bool:
-    """Whether it surely only numbers a voice, as guest-1, SPEAKER_00 and spk_1 do."""
-    return _PLACEHOLDER.fullmatch(label) is not None
+    """Whether it is surely nobody's name, like guest-1, SPEAKER_00, spk_1 or Ann?."""
+    return label.endswith(DOUBT) or _PLACEHOLDER.fullmatch(label) is not None
 
 
 def is_name(label: Hashable) -> bool:

@@ -25,6 +25,10 @@ class Entry:
     rttm: Path | None = None
     transcripts: list[Path] = field(default_factory=list)
 
+    def named(self, transcript: Path) -> str:
+        """Where one of its transcripts goes with its names, from the top of the output folder."""
+        return Path(self.output).with_name(transcript.name).as_posix()
+
     @cached_property
     def state(self) -> dict[str, list[int]]:
         """What changes when any of its files does. Read once, so that a change during the work is seen next time."""

@@ -87,9 +87,7 @@ def label_folder(
         # Guests are linked here and in order, so that their labels do not depend on the number of jobs.
         results = map_with_gallery(gallery, method, due, jobs=jobs)
         for entry, result in zip(progress(due, "Labelling"), results, strict=True):
-            outcome = (
-                output.put(entry, result) if isinstance(result, Naming) else Outcome(entry.audio, [], [str(result)])
-            )
+            outcome = output.put(entry, result) if isinstance(result, Naming) else output.put_failure(entry, result)
             outcomes[entry.name] = outcome
             report(outcome)
         output.put_table(outcomes.keys())

@@ -39,9 +39,15 @@ class Guests:
             if label not in self._enrolled:
                 self._voices[label] = self._voices[label] + voice if label in self._voices else voice
 
-    def labels(self, strangers: Sequence[Hashable], voices: Mapping[Hashable, Voiceprint]) -> dict[Hashable, str]:
-        """For one recording's strangers. The likeliest pairs are linked first, and no two get one label."""
-        heard, found = [each for each in strangers if each in voices], dict[Hashable, str]()
+    def labels(
+        self, strangers: Sequence[Hashable], voices: Mapping[Hashable, Voiceprint], unheard: Sequence[str] = ()
+    ) -> dict[Hashable, str]:
+        """For one recording's strangers. The likeliest pairs are linked first, and no two get one label.
+
+        `unheard` are the labels that those without a voiceprint had when this recording was last labelled.
+        """
+        heard = [each for each in strangers if each in voices]
+        found = dict(zip((each for each in strangers if each not in voices), unheard, strict=False))
         guests, embeddings = list(self._voices), [voice.embedding for voice in self._voices.values()]
         known = [guests[at] for at in nearest(embeddings, [voices[each] for each in heard], _SHORTLIST)]
         ratios = np.array([[log_ratio(self._scorer, self._voices[k], voices[h]) for h in heard] for k in known])

@@ -3,7 +3,8 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from earmark.diarisation.archive.talk_time import TalkTime
+from earmark.diarisation.labelling import is_guest
 from earmark.errors import DiarisationError
 from earmark.scoring.voiceprints import Voiceprint
 
@@ -41,18 +43,37 @@ class Record:
     stamp: list[int]
     """Of the audio in which the turns of `output` were found."""
 
+    @property
+    def unheard_guests(self) -> list[str]:
+        """The labels of those who say too little for a voiceprint, in the order in which they were given."""
+        labels = (each.speaker for each in self.talk if each.confidence is None and each.speaker not in self.guests)
+        return sorted(filter(is_guest, labels), key=lambda label: (len(label), label))
+
 
 class Ledger:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
-        rows = connection.execute("SELECT name, record FROM recordings ORDER BY name")
-        self.records = {os.fsdecode(name): _parsed(record) for name, record in rows}
+        self.records: dict[str, Record] = {}
         """By the recording's name."""
+        self._names_by_file = defaultdict[str, set[str]](set)  # folded, as many disks ignore case
+        for name, record in connection.execute("SELECT name, record FROM recordings ORDER BY name"):
+            self._index(os.fsdecode(name), _parsed(record))
 
     def keep(self, name: str, record: Record) -> None:
         text = json.dumps(asdict(record), default=np.ndarray.tolist)
         self._connection.execute("REPLACE INTO recordings VALUES (?, ?)", (os.fsencode(name), text))
+        self._index(name, record)
+
+    def _index(self, name: str, record: Record) -> None:
+        for file in self.records[name].files if name in self.records else ():
+            self._names_by_file[file.casefold()].discard(name)
+        for file in record.files:
+            self._names_by_file[file.casefold()].add(name)
         self.records[name] = record
+
+    def owners_of(self, files: Iterable[str]) -> dict[str, Record]:
+        """The records that have any of these among their results."""
+        return {name: self.records[name] for file in files for name in self._names_by_file[file.casefold()]}
 
     def digest_of(self, file: str) -> str | None:
         """Of what earmark last wrote under this name, for whichever recording."""

@@ -43,20 +43,28 @@ class OutputFolder:
     def earlier(self, entry: Entry) -> Outcome | None:
         """The outcome, if the recording need not or must not be labelled."""
         key, record = digest(self.basis, entry.state), self.ledger.records.get(entry.name)
-        if not record:
-            return None
-        if record.key == key and all((self.out / name).exists() for name in record.files):
+        if record and record.key == key and all((self.out / name).exists() for name in record.files):
             if record.audio != str(entry.audio):  # the folder has moved
                 self.ledger.keep(entry.name, replace(record, audio=str(entry.audio)))
             return Outcome(entry.audio, record.talk, record.errors, skipped=True)
-        if (other := Path(record.audio)).exists() and entry.audio.exists() and not other.samefile(entry.audio):
-            cause = f"{self.out} holds the results of {other} under the same name"
-            return Outcome(entry.audio, errors=[f"{entry.audio}: {cause}; rename one, or choose another folder"])
+        owners = self.ledger.owners_of([entry.output, *map(entry.named, entry.transcripts)]).values()
+        for other in (Path(each.audio) for each in (record, *owners) if each):
+            if _lie_apart(other, entry.audio):
+                cause = f"{self.out} holds the results of {other} under the same name"
+                return Outcome(entry.audio, errors=[f"{entry.audio}: {cause}; rename one, or choose another folder"])
         return None
+
+    def put_failure(self, entry: Entry, error: Exception) -> Outcome:
+        """Its earlier results stay, but no longer count."""
+        if record := self.ledger.records.get(entry.name):
+            self.ledger.keep(entry.name, replace(record, key="", talk=[]))
+        return Outcome(entry.audio, errors=[str(error)])
 
     def put(self, entry: Entry, naming: Naming[list[Turn]]) -> Outcome:
         unnamed = dict.fromkeys(turn.speaker for turn in naming.turns if turn.confidence is None)
-        labels = self.guests.labels([label for label in unnamed if not is_name(label)], naming.strangers)
+        before, now = self.ledger.records.get(entry.name), entry.state.get(entry.audio.name, [])
+        unheard = before.unheard_guests if before and before.stamp == now else []
+        labels = self.guests.labels([label for label in unnamed if not is_name(label)], naming.strangers, unheard)
         turns = [
             replace(turn, speaker=labels.get(turn.speaker, turn.speaker)) if turn.confidence is None else turn
             for turn in naming.turns
@@ -67,15 +75,16 @@ class OutputFolder:
             try:
                 transcript = read_transcript(file)
                 check_fit(transcript.passages, naming.seconds, entry.audio, "passage")
-                texts[Path(entry.output).with_name(file.name).as_posix()] = transcript.with_speakers(turns)
+                texts[entry.named(file)] = transcript.with_speakers(turns)
             except DiarisationError as error:
                 errors.append(str(error))
-        before, key = self.ledger.records.get(entry.name), digest(self.basis, entry.state)
-        stamp = before.stamp if before else []  # an edited file keeps its old turns
+        key, stamp = digest(self.basis, entry.state), before.stamp if before else []  # an edited file keeps its turns
+        for name, displaced in self.ledger.owners_of(texts).items():
+            self.ledger.keep(name, replace(displaced, key="", stamp=[]))
         for name, text in texts.items():
             try:
                 if self._write(name, text.encode(), errors) and name == entry.output:
-                    stamp = entry.state.get(entry.audio.name, [])
+                    stamp = now
             except ConfigError as error:
                 errors.append(f"{name} was not written: {error}")
                 key = ""  # so that it is tried again
@@ -118,6 +127,11 @@ class OutputFolder:
         draft.replace(path)
         self.ledger.note_written(name, new)
         return True
+
+
+def _lie_apart(one: Path, other: Path) -> bool:
+    """Whether they are two recordings of two folders. Within one, `entries_of` gives each its own results."""
+    return one.exists() and other.exists() and not (one.samefile(other) or one.parent.samefile(other.parent))
 
 
 def _digest_of(content: bytes) -> str:
