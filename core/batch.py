@@ -15,6 +15,7 @@ import numpy as np
 from earmark.audio.clip import Clip
 from earmark.audio.encoded import AudioFile, Encoded, is_encoded, opened
 from earmark.audio.entrance import blocks, describe
+from earmark.audio.pauses import blocks_at_pauses
 from earmark.documents import user_path
 from earmark.errors import ArgumentError, AudioError, ConfigError, GalleryError, collected_warnings, warn
 from earmark.gallery.gallery import Gallery, check_gallery
@@ -124,7 +125,7 @@ def _identified(gallery: Gallery, files: Sequence[Encoded | AudioError]) -> Iter
             try:
                 if isinstance(file, AudioError):
                     raise file
-                yield from ((number, Clip(block)) for block in blocks(file))
+                yield from ((number, Clip(block)) for block in blocks_at_pauses(blocks(file)))
             except AudioError as error:
                 errors[number] = error
                 yield number, Clip(np.zeros(0))

@@ -9,6 +9,7 @@ import numpy as np
 from earmark.arrays import Array, sigmoid, unit
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import Audio, blocks, describe
+from earmark.audio.pauses import blocks_at_pauses
 from earmark.errors import ArgumentError, AudioError
 from earmark.fitting.pairs import pair_scorer
 from earmark.gallery.voiceprints import cut_evenly, voiceprints_of
@@ -104,7 +105,7 @@ def listen_to(audio: Audio, sample_rate: float | None, unnamed: str | None = Non
     """All the speech in the foreground of a recording, which is read block by block."""
     scorer, voices, stretches = pair_scorer(default_registry()), [], []
     sample, loudest = None, 0.0
-    for block in blocks(audio, sample_rate):
+    for block in blocks_at_pauses(blocks(audio, sample_rate)):
         if isinstance(speech := find_speech(scorer.estimator, Clip(block)), Speech):
             cuts = cut_evenly(speech, _PIECE_SECONDS)
             voices.append(pooled(voiceprints_of(scorer, cuts)))

@@ -309,7 +309,8 @@ def test_damage_to_stored_audio_is_never_skipped():
 @pytest.mark.parametrize("length", [16_000, 16_032, 16_159])
 @pytest.mark.parametrize("dropped", [slice(0, 30), slice(40, 70), slice(70, None)])
 def test_part_of_a_clip_has_the_spectrum_of_its_samples_away_from_the_joint(length, dropped):
-    clip, kept = Clip(np.random.default_rng(0).standard_normal(length) * np.linspace(1, 9, length)), np.ones(101, bool)
+    clip = Clip(np.random.default_rng(0).standard_normal(length) * np.linspace(1, 9, length))
+    kept = np.ones(len(clip.spectrum), bool)
     kept[dropped] = False
     part = clip.only(kept)
     expected = power_spectrum(part.samples)

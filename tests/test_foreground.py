@@ -6,6 +6,7 @@ from conftest import NAMES, speech
 
 import earmark
 from earmark.audio.flac import to_flac
+from earmark.audio.pauses import blocks_at_pauses, split_at_pauses
 from earmark.batch import identify_files
 from earmark.diarisation import Turn, name_speakers
 from earmark.gallery.takes import to_pcm
@@ -102,3 +103,22 @@ def test_a_turn_is_heard_whole(gallery):
 def test_the_dominant_power_by_hand(least_seconds, dominant):
     powers, seconds = np.array([1.0, 100, 10]), np.array([6.0, 1, 3])  # with energies of 6, 100 and 30
     assert Foreground(least_seconds).dominant_power(powers, seconds) == dominant
+
+
+@pytest.mark.parametrize("at", [13, 19, 39])
+def test_a_few_words_in_a_long_recording_are_heard_whole(gallery, at):
+    sound = np.random.default_rng(0).normal(0, 1e-4, 45 * RATE)
+    words = speech(NEAR, "probe")
+    sound[at * RATE :][: len(words)] += words
+    alone = gallery.identify(sound[(at - 3) * RATE : (at + 5) * RATE], RATE)
+    assert gallery.identify(sound, RATE).confidence == pytest.approx(alone.confidence, abs=0.01)
+    assert len([block for block in split_at_pauses(sound) if np.abs(block).max() > 0.01]) == 1
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_blocks_do_not_depend_on_the_pieces_in_which_a_recording_comes(seed):
+    rng = np.random.default_rng(seed)
+    sound = rng.normal(size=rng.integers(70 * RATE))
+    blocks = list(blocks_at_pauses(np.split(sound, np.sort(rng.integers(len(sound), size=seed)))))
+    assert list(map(len, blocks)) == list(map(len, split_at_pauses(sound)))
+    assert np.array_equal(np.concatenate(blocks), sound) and max(map(len, blocks)) <= 20 * RATE

@@ -12,6 +12,7 @@ import numpy as np
 
 from earmark.arrays import Array
 from earmark.audio.entrance import BLOCK_SECONDS
+from earmark.audio.pauses import blocks_at_pauses
 from earmark.audio.scenes import Scene
 from earmark.audio.spectrum import HOP, to_samples
 from earmark.documents import word
@@ -116,10 +117,7 @@ class Plan:
 
 
 def _whole(head: Array, rest: Iterable[Array]) -> Iterator[tuple[float | None, int, Array]]:
-    size = to_samples(BLOCK_SECONDS)
-    for stretch in chain([head], rest):
-        for start in range(0, max(1, len(stretch)), size):
-            yield None, 0, stretch[start : start + size]
+    return ((None, 0, block) for block in blocks_at_pauses(chain([head], rest)))
 
 
 def _loud_starts(samples: Array, length: int) -> Array:

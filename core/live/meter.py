@@ -3,13 +3,10 @@
 import numpy as np
 
 from earmark.arrays import Array
-from earmark.audio.entrance import BLOCK_SECONDS
-from earmark.audio.spectrum import to_samples
+from earmark.audio.pauses import split_at_pauses
 from earmark.plugin.contracts import ConditionEstimator
 from earmark.scoring.foreground import OF_ENROLMENT, Stretch
 from earmark.scoring.voice_activity import sure_speech
-
-_BLOCK = to_samples(BLOCK_SECONDS)
 
 
 class Meter:
@@ -19,8 +16,7 @@ class Meter:
 
     def push(self, samples: Array) -> float:
         """The seconds of speech so far, with these 16 kHz samples. They fall when a louder voice begins."""
-        held = np.concatenate([self._rest, samples])
-        *whole, self._rest = np.split(held, range(_BLOCK, len(held) + 1, _BLOCK))
+        *whole, self._rest = split_at_pauses(np.concatenate([self._rest, samples]))
         self._whole_blocks += self._stretches(whole)
         found = self._whole_blocks + self._stretches([self._rest])
         return sum(stretch.seconds for stretch in OF_ENROLMENT.among(found, found))

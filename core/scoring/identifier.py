@@ -9,6 +9,7 @@ import numpy as np
 from earmark.arrays import Array, Arrays, softmax
 from earmark.audio.clip import Clip
 from earmark.audio.entrance import Audio, blocks
+from earmark.audio.pauses import blocks_at_pauses
 from earmark.config.adaptation import Adaptation
 from earmark.config.ensemble import Ensemble
 from earmark.config.parts import Member
@@ -82,7 +83,8 @@ class Identifier:
         return confidence > self.threshold or not self.threshold
 
     def identify(self, audio: Audio, sample_rate: float | None = None) -> Result:
-        return self.decide(pool_foreground(self.observe(Clip(block)) for block in blocks(audio, sample_rate)))
+        clips = map(Clip, blocks_at_pauses(blocks(audio, sample_rate)))
+        return self.decide(pool_foreground(map(self.observe, clips)))
 
     def observe(
         self,

@@ -7,8 +7,8 @@ import numpy as np
 
 from earmark.arrays import Array, widen
 from earmark.audio.clip import Clip
-from earmark.audio.entrance import blocks
-from earmark.audio.spectrum import FRAME_RATE, SAMPLE_RATE, bandwidth
+from earmark.audio.pauses import split_at_pauses
+from earmark.audio.spectrum import FRAME_RATE, bandwidth
 from earmark.errors import PluginError
 from earmark.plugin.contracts import ConditionEstimator, Hearing
 from earmark.plugin.guard import blame, checked
@@ -56,13 +56,13 @@ def find_speech(
     spoken, seconds = hearing.speech > 0.5 * presence, clip.seconds
 
     def snr_of(frames: Array) -> float:
-        return _hear(estimator, clip.only(_hops(frames))).snr_db
+        return _hear(estimator, clip.only(frames)).snr_db
 
     if foreground and (near := foreground.frames(clip, hearing.speech, spoken, presence, snr_of)) is not None:
-        return find_speech(estimator, clip.only(_hops(near)), pause, foreground=None)
+        return find_speech(estimator, clip.only(near), pause, foreground=None)
     if np.count_nonzero(spoken) < len(spoken):
         seconds = min(seconds, (int(np.count_nonzero(widen(spoken, 4))) + 3) / FRAME_RATE)
-        kept = _hops(widen(spoken, _MARGIN_FRAMES))
+        kept = widen(spoken, _MARGIN_FRAMES)
         if len(kept) - np.count_nonzero(kept) > _MARGIN_FRAMES:
             clip = clip.only(kept)
     if clip.seconds < SHORTEST_SECONDS:
@@ -80,17 +80,12 @@ def _hear(estimator: ConditionEstimator, clip: Clip, pause: Clip | None = None) 
         )
 
 
-def _hops(frames: Array) -> Array:
-    """Frames begin up to three hops before the end, and in a mask those hops follow the last frame."""
-    return np.concatenate([frames, frames[-1:].repeat(4)])
-
-
 def sure_speech(
     estimator: ConditionEstimator, recordings: Iterable[Array], foreground: Foreground = OF_ENROLMENT
 ) -> Iterator[Speech]:
     """All that is surely speech in these 16 kHz recordings, block by block."""
     for recording in recordings:
-        found = (find_speech(estimator, Clip(block), None, foreground) for block in blocks(recording, SAMPLE_RATE))
+        found = (find_speech(estimator, Clip(block), None, foreground) for block in split_at_pauses(recording))
         sure = [speech for speech in found if isinstance(speech, Speech) and speech.presence > _SURE]
         yield from foreground.among(sure, [speech.stretch for speech in sure])
 
