@@ -152,3 +152,17 @@ def test_nobody_who_cuts_in_is_learnt(gallery, step):
     assert Gallery.open(gallery.path, stranger_rate=0.005).identify(both, RATE).speaker == "cori"
     assert gallery.learn(both, RATE) is None
     assert gallery.learn(own, RATE)
+
+
+def test_an_export_restores_corrections_and_learnt_clips_as_they_were(gallery, tmp_path, run):
+    first, second = NAMES[:2]
+    gallery.enroll(first, speech(NAMES[2], "probe"), RATE, force=True)  # which screening would refuse
+    assert gallery.learn(speech(second, "other")[: 4 * RATE], RATE)
+    gallery.export(tmp_path / "backup")
+    for _ in range(2):
+        assert run("enroll", tmp_path / "new.earmark", "--from", tmp_path / "backup")[0] == 0
+    with Gallery.open(tmp_path / "new.earmark") as restored:
+        for name in NAMES:
+            assert [each.kind for each in restored.recordings(name)] == [each.kind for each in gallery.recordings(name)]
+            found, expected = (each.identify(speech(name, "probe"), RATE) for each in (restored, gallery))
+            assert dict(found.candidates) == pytest.approx(dict(expected.candidates), abs=1e-4)

@@ -15,8 +15,9 @@ from earmark.audio.flac import from_flac
 from earmark.documents import StrPath, user_path
 from earmark.errors import AudioError, GalleryError, warn
 from earmark.gallery.carving import carve
-from earmark.gallery.database import Database, SpeakerRow
+from earmark.gallery.database import Database, Kind, SpeakerRow
 from earmark.gallery.file import DamageError
+from earmark.gallery.restoring import file_name
 from earmark.names import name_key, to_cell
 
 _UNLISTED = "unnamed"
@@ -100,13 +101,21 @@ class _Writer:
                 by_speaker[speaker if isinstance(speaker, int) else 0].append(recording)
         except DamageError:
             self.losses.append("the list of recordings is damaged")
+        kinds = self._later_kinds(database)
         for speaker, recordings in sorted(by_speaker.items()):
             place = self._place_of(row := self._speaker(database, speaker))
             for recording in recordings:
                 try:
-                    self._write(place / f"{recording:06}.flac", database.flac(recording))
+                    name = file_name(recording, kinds.get(recording, Kind.ENROLMENT))
+                    self._write(place / name, database.flac(recording))
                 except AudioError, GalleryError:
                     self.losses.append(f"recording {recording} of {row.name!r} is damaged")
+
+    def _later_kinds(self, database: Database) -> dict[int, Kind]:
+        with suppress(DamageError):
+            return {each.id: each.kind for each in database.later_recordings()}
+        self.losses.append("the list of corrections and learnt clips is damaged, so any are written as enrolment")
+        return {}
 
     def write_unlisted(self) -> None:
         """Whose they are is not known, so they lie in no speaker's folder."""

@@ -1,6 +1,7 @@
 """`Gallery`: the people who can be named, and the way in for most programs."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +20,7 @@ from earmark.gallery.export import export
 from earmark.gallery.learning import learn
 from earmark.gallery.rebuilding import rebuild
 from earmark.gallery.resident import Resident
+from earmark.gallery.restoring import enroll_restoring
 from earmark.gallery.takes import as_recordings
 from earmark.plugin.registry import Registry, default_registry
 from earmark.progress import Progress, silent
@@ -137,7 +139,8 @@ class Gallery:
         voice is one to `ignore`. `apart_from` are other people, for whose names this one is no slip.
         """
         options = {"gender": gender, "force": force, "source": source, "ignored": ignored, "apart_from": apart_from}
-        enrolment = enroll(self._resident, name, as_recordings(audio), sample_rate, **options)  # type: ignore[arg-type]
+        enroll_these = partial(enroll, self._resident, name, sample_rate=sample_rate, **options)  # type: ignore[arg-type]
+        enrolment = enroll_restoring(self._resident, as_recordings(audio), enroll_these)
         for note in enrolment.warnings:
             warn(note)
         return enrolment
