@@ -190,6 +190,12 @@ def test_a_packages_preset_is_found_in_any_case_and_its_rules_must_be_installed(
         Ensemble(Setup.load("Kitchen", registry), registry)
 
 
+def test_a_preset_is_told_how_to_bring_its_bundle(tmp_path):
+    (tmp_path / "kitchen.toml").write_text('extends = "default"\nbackground = "models"')
+    with pytest.warns(EarmarkWarning, match='`background` is not read; register the bundle as "trained"'):
+        Setup.load("kitchen", registry_with(presets=[tmp_path]))
+
+
 def test_two_packages_may_each_register_a_bundle(tmp_path):
     shipped = default_registry().folders("trained")[0] / "default"
     registry = registry_with(trained=[shipped.copy(tmp_path / name) for name in "ab"])

@@ -40,7 +40,9 @@ class Setup:
         """From a preset's name or the path of a config file."""
         path, presets = user_path(config), registry.data("presets")
         if isinstance(config, str) and config.casefold() in presets:
-            return cls(config.casefold())
+            if "background" in (preset := cls(config.casefold())).table(registry):
+                warn(f'preset {config!r}: its `background` is not read; register the bundle as "trained" data instead')
+            return preset
         if not path.is_file():
             raise ConfigError(f"{config}: neither a config file nor a preset; the presets are {choices(presets)}")
         text, folder = _self_contained(path, registry, ()), path.resolve().parent
