@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -361,3 +362,18 @@ def test_two_guests_are_not_made_one_by_a_poor_recorder(recorder, in_a_room):
     for first, second in permutations(NAMES, 2):
         guests = Guests(scorer, [], ())
         assert label(guests, first) != label(guests, second)
+
+
+def test_a_guest_is_found_again_among_more_than_the_shortlist():
+    scorer, rng = pair_scorer(default_registry()), np.random.default_rng(0)
+    first, again = (voiceprint(scorer, speech("ljspeech", part)) for part in ("enrol", "other"))
+    voices = {f"guest-{n}": replace(first, embedding=rng.permutation(first.embedding)) for n in range(1, 81)}
+    earlier = Record("", "", "", [], [], [], scorer.version, voices | {"guest-40": first}, 80, [])
+    heard = {"A": voiceprint(scorer, speech("cori", "other")), "B": again}
+    assert Guests(scorer, [earlier], ()).labels(list(heard), heard) == {"A": "guest-81", "B": "guest-40"}
+
+
+def test_people_of_one_recording_with_like_names_and_voices_are_enrolled_by_force(team, folder, run):
+    (rttm := folder / "monday.rttm").write_text(format_rttm([Turn(7, 10.5, "Anna"), Turn(10.5, 14, "Ana")], "monday"))
+    assert run("enroll", team.path, "--rttm", rttm, folder / "2026/monday.wav", "--force")[0] == 0
+    assert team.speakers == ["cori", "Anna", "Ana"]

@@ -27,8 +27,8 @@ def has_rumble(samples: Array, power: float) -> bool:
 
 def without_rumble(samples: Array) -> Array:
     """High-passed by a raised cosine. Hum alone gives silence, as its ringing at an RMS of one passes for speech."""
-    hz = np.arange(len(samples)) * (SAMPLE_RATE / 2 / len(samples))
-    response = np.sin(np.interp(hz, (_STOP_HZ, _PASS_HZ), (0, np.pi / 2))) ** 2
-    rest = scipy.fft.idct(scipy.fft.dct(samples) * response)  # which mirrors the ends, where an FFT would join them
-    end = min(_RINGING, len(rest) // 4)
-    return rest * (rest[end:-end].var() > _LEAKAGE * samples.var())
+    bins = scipy.fft.dct(samples)  # which mirrors the ends, where an FFT would join them
+    hz = np.arange(0, _PASS_HZ, SAMPLE_RATE / 2 / len(samples))
+    bins[: len(hz)] *= np.sin(np.interp(hz, (_STOP_HZ, _PASS_HZ), (0, np.pi / 2))) ** 2
+    rest, end = scipy.fft.idct(bins, overwrite_x=True), min(_RINGING, len(samples) // 4)
+    return rest if np.square(rest[end:-end]).sum() > _LEAKAGE * np.square(samples).sum() else 0 * rest

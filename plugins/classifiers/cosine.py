@@ -107,7 +107,7 @@ class Cosine(Classifier):
         embedding, nuisance = self._split(probe.features)
         direction = _directions(embedding, models)
         scores = np.concatenate([direction, nuisance], dtype=np.float32) @ models["speakers"] - models["offsets"]
-        return scores - _CLIP_NORM * float(_cohort_scores(direction, models)) if "cohort" in models else scores
+        return scores - _CLIP_NORM * _cohort_score(direction, models)
 
     def compare(self, first: Array, second: Array) -> Array | None:
         """Without the cohort, which takes most off the voices that it knows best. A pair has no other speakers'
@@ -133,21 +133,21 @@ def _fit_space(centres: Array, within: Array, shrinkage: float, unwanted: Array 
 
 def _placed(centre: Array, space: Arrays) -> Arrays:
     direction = _directions(centre, space).astype(np.float32)
-    return {"direction": direction, "cohort_score": np.asarray(_cohort_scores(direction, space))}
+    return {"direction": direction, "cohort_score": np.array(_cohort_score(direction, space), np.float32)}
 
 
 def _directions(embeddings: Array, space: Arrays) -> Array:
     return unit((embeddings - space["origin"]) @ space["whitening"])
 
 
-def _cohort_scores(directions: Array, space: Arrays) -> Array:
+def _cohort_score(direction: Array, space: Arrays) -> float:
     """Adaptive score normalisation: a match with a common voice, or through a common channel, says less.
 
     Dividing by the deviation of these cosines too, as AS-norm does, loses on our calibration speakers.
     """
     if "cohort" not in space:
-        return np.zeros(directions.shape[:-1], np.float32)
-    cosines = directions @ space["cohort"].T
-    nearest = 1 + int(_NEAREST_SHARE * cosines.shape[-1])
+        return 0.0
+    cosines = space["cohort"].dot(direction)
+    nearest = 1 + int(_NEAREST_SHARE * len(cosines))
     cosines.partition(-nearest)
-    return cosines[..., -nearest:].sum(-1) / nearest
+    return sum(cosines[-nearest:].tolist()) / nearest
