@@ -84,7 +84,7 @@ def _is_missing(label: object) -> bool:
 
 
 def _recordings(X: Sequence[Audio]) -> Sequence[Audio]:
-    if hasattr(X, "columns"):  # a data frame iterates over their names
+    if hasattr(X, "columns") or getattr(X, "ndim", 0) == 2:  # a data frame iterates over their names
         table = np.asarray(X)
         return list(table[:, 0] if table.shape[1] == 1 else table)
     if is_encoded(X) or not hasattr(X, "__len__") or isinstance(next(iter(X), None), float | np.number):

@@ -121,6 +121,13 @@ def test_each_command_on_a_connection_has_its_own_speaker(gallery, upstream):
     assert [who(each)["speaker"] for each in transcripts] == ["john", "cori", None, "ljspeech"]
 
 
+def test_a_command_that_is_overtaken_does_not_get_the_next_ones_speaker(gallery, upstream):
+    upstream.stays, upstream.after, upstream.replies = True, "now", [TRANSCRIPT, TRANSCRIPT]
+    with relaying(gallery, upstream) as server:
+        first, second = map(who, exchange(server, [*command("john"), *command("cori"), Event("now")], replies=2))
+    assert (first["speaker"], first["reason"], second["speaker"]) == (None, "error", "cori")
+
+
 def test_a_streaming_server_that_ends_the_command_itself(gallery, upstream):
     streamed = [TranscriptStart().event(), TranscriptChunk(TEXT).event(), TRANSCRIPT, TranscriptStop().event()]
     upstream.replies, upstream.after = streamed, "pause"

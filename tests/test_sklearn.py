@@ -174,7 +174,9 @@ def test_a_missing_label_is_no_speaker(labels):
 def test_a_data_frame_is_read_by_its_rows():
     files = pd.DataFrame({"path": [recording(name, "other") for name in NAMES]})
     waveforms = pd.DataFrame([speech(name, "enrol")[:32000] for name in NAMES])
-    assert SpeakerClassifier(sample_rate=16000).fit(files, NAMES).predict(waveforms).tolist() == list(NAMES)
+    fitted = SpeakerClassifier(sample_rate=16000).fit(files, NAMES)
+    for table in files.to_numpy(), waveforms, waveforms.to_numpy():  # a ColumnTransformer passes on an array
+        assert fitted.predict(table).tolist() == list(NAMES)
 
 
 def test_a_regressor_is_refused():

@@ -80,7 +80,7 @@ def test_cues_that_lack_an_empty_line_or_text_are_read(named):
     assert named(text) == text.replace("Yes", "[Ann]: Yes").replace("12\n", "[Zoë Li]: 12\n")
 
 
-@pytest.mark.parametrize("label", ["[SPEAKER_00]: ", "SPEAKER_00: ", "[Speaker 2] ", "spk_1: ", "Speaker A: "])
+@pytest.mark.parametrize("label", ["[SPEAKER_00]: ", "SPEAKER_00: ", "[Speaker 2] ", "spk_1: ", " Speaker A: "])
 def test_the_labels_of_diarisers_are_replaced_where_they_stand(named, label):
     for head in "1\n00:00:00,000 --> 00:00:01,000\n", "WEBVTT\n\n00:00.000 --> 00:01.000\n":
         assert named(f"{head}{label}Hello\n") == f"{head}[Ann]: Hello\n"

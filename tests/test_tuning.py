@@ -209,6 +209,26 @@ def test_a_folder_gives_a_voice_only_to_the_gallery_that_holds_its_recording(gal
     assert readable_voices(again.path, site) == [NAMES[2]]
 
 
+def test_a_site_voice_outlasts_what_was_learnt_and_joins_another_in_a_merger(gallery, hall, tmp_path):
+    def voices():
+        with earmark.Gallery.open(gallery.path, tmp_path / "site") as opened:
+            return list(site_voices(opened.ensemble(), opened.people()).values())
+
+    [oldest] = gallery.recordings(name := NAMES[0])
+    assert gallery.learn(speech(name, "other"), RATE)
+    gallery.enroll(name, speech(name, "enrol")[RATE:], RATE)
+    gallery.remove(name, oldest.id)
+    clips_in_hall(tmp_path / "clips", hall, dict(zip(NAMES, NAMES, strict=True)))
+    tuning.tune(gallery, clips=tmp_path / "clips", cases=30).save(tmp_path / "site")
+    gallery.unlearn()
+    first, second, _ = voices()
+    gallery.merge(NAMES[1], name)
+    merged, _ = voices()
+    expected = np.average([first.vectors["voice"], second.vectors["voice"]], 0, [first.seconds, second.seconds])
+    assert merged.seconds == first.seconds + second.seconds
+    assert merged.vectors["voice"] == pytest.approx(expected, abs=1e-6)
+
+
 def test_a_strangers_clips_under_a_members_name_are_not_adapted_to(hall, tmp_path):
     with earmark.Gallery.create(tmp_path / "two.earmark") as two:
         for name in ("cori", "john"):

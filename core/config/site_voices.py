@@ -5,6 +5,7 @@ the digest of one of that person's enrolled recordings, and only a gallery that 
 """
 
 import hashlib
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -21,6 +22,13 @@ class SiteVoice(NamedTuple):
     vectors: Arrays
     """By the id of each member that reads vectors: their mean over the person's speech at the site."""
     seconds: float
+
+    @classmethod
+    def pooled(cls, voices: Sequence[SiteVoice]) -> SiteVoice:
+        """Of people who have been merged. They were tuned together, and so have the same members."""
+        seconds = sum(each.seconds for each in voices)
+        means = {key: sum(each.seconds / seconds * each.vectors[key] for each in voices) for key in voices[0].vectors}
+        return cls({key: np.asarray(mean) for key, mean in means.items()}, seconds)
 
     def encrypted(self, digest: str) -> bytes:
         vectors = {member: vector.astype(np.float32) for member, vector in self.vectors.items()}

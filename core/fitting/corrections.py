@@ -67,10 +67,9 @@ def site_voices(ensemble: Ensemble, people: Sequence[Person]) -> dict[int, SiteV
     """Those that `tune` kept of these people, by their place in the list."""
     kept = ensemble.adaptation.voices
     return {
-        at: SiteVoice.decrypted(kept[key], digest)
+        at: SiteVoice.pooled(voices)
         for at, person in enumerate(people if kept else ())
-        for key, digest in person.digests.items()
-        if key in kept
+        if (voices := [SiteVoice.decrypted(kept[key], each) for key, each in person.digests.items() if key in kept])
     }
 
 

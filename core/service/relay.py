@@ -21,6 +21,7 @@ from wyoming.event import Event, async_read_event, async_write_event
 from earmark import limits
 from earmark.audio.entrance import read
 from earmark.audio.spectrum import SAMPLE_RATE
+from earmark.errors import AudioError
 from earmark.result import Reason, Result
 from earmark.service.addresses import Address
 from earmark.service.answers import Source
@@ -134,7 +135,7 @@ class _Command:
     """The audio of the command under way. Its speaker is named while the server transcribes it."""
 
     def __init__(self, service: Service) -> None:
-        self._service = service
+        self._service, self._answered, self._overtaken = service, False, 0
         self._reset()
 
     def _reset(self) -> None:
@@ -144,12 +145,13 @@ class _Command:
 
     @property
     def awaits_transcript(self) -> bool:
-        return self._naming is not None
+        return self._naming is not None or self._overtaken > 0
 
     def hear(self, event: Event) -> None:
         if AudioStart.is_type(event.type):
+            self._overtaken += self._naming is not None and not self._answered
             self._reset()
-            self.is_under_way = True
+            self.is_under_way, self._answered = True, False
         elif AudioChunk.is_type(event.type) and event.payload and self._size < limits.COMMAND_BYTES:
             self._chunks.append(event)
             self._size += len(event.payload)
@@ -158,7 +160,10 @@ class _Command:
 
     def take_speaker(self) -> asyncio.Future[dict[str, Any]]:
         """A server that finds the end of speech itself answers before the audio stops."""
-        naming = self._naming or self._name()
+        if self._overtaken:  # a server may skip a command, so nothing says which of them this transcript is of
+            self._overtaken -= 1
+            raise AudioError("a command began before the last was transcribed; have the client wait for each")
+        naming, self._answered = self._naming or self._name(), True
         self._reset()
         return naming
 

@@ -87,7 +87,8 @@ def encrypted_voices(identifier: Identifier, people: Sequence[Person], heard: Se
     for speaker, own in believed.items():
         vectors = _mean_vectors([each for cuts in own for each in cuts])
         voice = SiteVoice({member.id: vector for member, vector in vectors.items()}, STRETCH_SECONDS * len(own))
-        key, digest = next(iter(people[speaker].digests.items()))
+        later = {clip.digest for clip in people[speaker].later}  # which come and go
+        key, digest = next(pair for pair in people[speaker].digests.items() if pair[1] not in later)
         voices[key] = voice.encrypted(digest)
     return voices
 

@@ -22,7 +22,7 @@ _SPEAKER = (
     rf"\[(?!{_SOUND})(?P<name>[^\[\]\r\n]+)\]: ?|\[{NUMBERED_SPEAKER}\] ?|(?!speaker \d+:\d){NUMBERED_SPEAKER}: ?"
 )
 _PLACEMENT, _STYLE = r"\{\\[^{}]*\}", r"<[ibu]>|<font [^<>]*>"
-_LABEL = re.compile(rf"(?i)^(?P<placement>(?:{_PLACEMENT})*)(?:(?P<style>(?:{_STYLE})*)(?P<label>{_SPEAKER}))?")
+_LABEL = re.compile(rf"(?i)^(?P<placement>(?:{_PLACEMENT})*)(?:(?P<style>(?:{_STYLE})*)[ \t]*(?P<label>{_SPEAKER}))?")
 _VOICE = re.compile(r"<v((?:\.[^\s.<>]+)*)(?:\s([^<>]*))?>")
 _WORD_TIME = re.compile(rf"<({_CLOCK})>")
 _SPAN = re.compile(r"<(/?)(c|i|b|u|lang|ruby|rt)(?:[.\s][^<>]*)?>")
