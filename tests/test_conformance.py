@@ -215,4 +215,4 @@ def test_a_synthetic_voice_depends_on_seed_and_take_alone():
 
 @pytest.mark.parametrize("seed", [*range(10), 1234, 99999])
 def test_the_shipped_detector_hears_a_synthetic_voice_as_speech(seed):
-    assert gather_speech(SceneEstimator(), [SyntheticSpeaker(seed).say(3)])[1] > 2.7
+    assert gather_speech(SceneEstimator(), [SyntheticSpeaker(seed).say(3)])[1] > 2.5

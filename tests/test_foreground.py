@@ -11,7 +11,9 @@ from earmark.batch import identify_files
 from earmark.diarisation import Turn, name_speakers
 from earmark.gallery.takes import to_pcm
 from earmark.live.meter import Meter
+from earmark.plugins.conditions.scene import SceneEstimator
 from earmark.scoring.foreground import Foreground
+from earmark.scoring.voice_activity import find_speech
 
 RATE = 16_000
 NEAR, FAR = NAMES[:2]
@@ -122,3 +124,15 @@ def test_blocks_do_not_depend_on_the_pieces_in_which_a_recording_comes(seed):
     blocks = list(blocks_at_pauses(np.split(sound, np.sort(rng.integers(len(sound), size=seed)))))
     assert list(map(len, blocks)) == list(map(len, split_at_pauses(sound)))
     assert np.array_equal(np.concatenate(blocks), sound) and max(map(len, blocks)) <= 20 * RATE
+
+
+@pytest.mark.parametrize("above_db", [0, 12])
+@pytest.mark.parametrize("hz", [440, 660, 1200])
+def test_a_chime_before_a_command_is_not_heard_with_it(hz, above_db):
+    words, time = speech(NEAR, "probe"), np.arange(int(0.3 * RATE)) / RATE
+    chime = np.concatenate([np.exp(-6 * time) * np.sin(2 * np.pi * note * time) for note in (hz, 1.25 * hz)])
+    chime *= words.std() / chime.std() * 10 ** (above_db / 20)
+    sounds = [np.concatenate([start, np.zeros(RATE // 3), words]) for start in (chime, 0 * chime)]
+    hiss = np.random.default_rng(0).normal(0, words.std() / 20, len(sounds[0]))
+    chimed, plain = (find_speech(SceneEstimator(), earmark.Clip(sound + hiss)) for sound in sounds)
+    assert chimed.clip.seconds == pytest.approx(plain.clip.seconds, abs=0.15)

@@ -16,7 +16,7 @@ from earmark.audio.clip import Clip
 from earmark.audio.spectrum import FRAME_RATE, step_powers
 
 _BACKGROUND = 10 ** (-9 / 10)  # of the dominant power
-_CERTAIN = 0.9  # the probability of speech that may set that power; a bang over speech gets less
+_CERTAIN_FRAME, _CERTAIN_BLOCK = 0.7, 0.9  # the probabilities of speech that may set that power; a bang gets less
 _LEAST_SNR_DB = 3.0  # below it, how loud a sound is says more of the noise than of the talker
 _CLEAR = 0.7  # of the clip's highest probability of speech; a crowd's murmur stays under it
 # In frames:
@@ -64,7 +64,7 @@ class Foreground:
     def _loud(self, clip: Clip, speech: Array, spoken: Array, snr_of: Callable[[Array], float]) -> Array:
         powers = step_powers(clip.samples, 1)[1 : len(speech) + 1]  # a frame's middle is in its second step
         syllables, phrases = (np.convolve(powers, np.full(span, 1 / span), "same") for span in (_SYLLABLE, _PHRASE))
-        certain = syllables[speech > _CERTAIN]
+        certain = syllables[speech > _CERTAIN_FRAME]
         dominant = self.dominant_power(certain, np.full(len(certain), 1 / FRAME_RATE))
         kept = _around(spoken & (phrases >= _BACKGROUND * dominant), spoken, _FROM_LOUD)
         if kept.all() or snr_of(widen(syllables >= dominant / 2, _SYLLABLE // 2 + 1)) >= _LEAST_SNR_DB:
@@ -76,7 +76,7 @@ class Foreground:
         if len(blocks) < 2:
             return blocks
         levels, seconds, presence, snr_db = np.array(stretches).T
-        certain = (presence > _CERTAIN) & (snr_db >= _LEAST_SNR_DB)
+        certain = (presence > _CERTAIN_BLOCK) & (snr_db >= _LEAST_SNR_DB)
         dominant = self.dominant_power(levels[certain] ** 2, seconds[certain])
         return list(compress(blocks, levels**2 >= _BACKGROUND * dominant))
 

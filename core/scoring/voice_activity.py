@@ -18,7 +18,7 @@ from earmark.scoring.foreground import OF_CLIP, OF_ENROLMENT, Foreground, Stretc
 SHORTEST_SECONDS = 0.2
 # (seconds, probabilities): speech at -5 dB may seem this improbable, and the confidence bears the doubt. A short clip
 # can hardly rule speech out, while in a long one noise alone has many chances to resemble it.
-_FAINTEST = (0.5, 1.0, 2.0), (0.03, 0.12, 0.25)
+_FAINTEST = (0.5, 1.0, 2.0), (0.08, 0.1, 0.2)
 _SURE = 0.8
 _MARGIN_FRAMES = 12
 _SMOOTHING = np.full(8, 1 / 8)

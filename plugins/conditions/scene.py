@@ -8,6 +8,8 @@ from earmark.arrays import Array, sigmoid
 from earmark.plugins.networks.runtime import CLEAN_SNR_DB, FRAMES_PER_STEP, NETWORKS, Network, mel_powers_of, windows
 
 _GROUPS = np.repeat(np.eye(10, dtype=np.float32), 8, axis=0)  # mel bands, eight at a time
+# The network doubts where speech begins and ends, and would so understate that anyone speaks at all.
+_SHARPNESS = 1.35
 
 
 class SceneEstimator(ConditionEstimator):
@@ -25,7 +27,7 @@ class SceneEstimator(ConditionEstimator):
     def estimate(self, clip: Clip, pause: Clip | None = None) -> Hearing:
         powers = mel_powers_of(clip)
         log_odds, snr_by_step = np.concatenate([self.network(window) for window in windows(powers, 320)], 1)
-        spoken = sigmoid(log_odds)
+        spoken = sigmoid(_SHARPNESS * log_odds)
         snr_db = 10 * float(snr_by_step @ (shares := spoken + 1e-6)) / float(shares.sum())
         speech = spoken.repeat(FRAMES_PER_STEP)[: len(powers)]
         if pause is not None and pause.level and pause.seconds >= 0.2:

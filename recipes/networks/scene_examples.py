@@ -1,5 +1,7 @@
 """Endless, seeded batches for the scene network: speech in noise, and sounds that are not speech."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.random import Generator
 
@@ -15,6 +17,8 @@ from recipes.networks.nonspeech import birds, engine, insects, synthetic_music
 
 _ONE_SPEAKER_IN = 3
 _VARIETY = 400
+_SHORTEST_EVENT = to_samples(0.2)
+_WITH_TELEVISION = to_samples(2)  # a shorter cut shows too little of who is nearer
 CUT_SECONDS = (0.3, 0.5, 0.5, 0.8, 1.0, 2.0, 2.0, 3.2)
 BATCH = 64
 
@@ -42,6 +46,9 @@ class SceneExamples:
 
     def _example(self, length: int, rng: Generator) -> tuple[Array, Array]:
         sound, spoken = self._speech(length, rng) if rng.random() < 0.65 else self._other(length, rng)
+        noise_share = 1e-9
+        for behind, ratio_db in self._behind(spoken, rng) if spoken.any() else ():
+            sound, noise_share = acoustics.mix(sound, behind, ratio_db), noise_share + 10 ** (-ratio_db / 10)
         if (treatment := rng.random()) < 0.6:
             sound, snr_db = self.augment(sound, rng)
         elif treatment < 0.75:  # speech that is barely there is the hardest to tell from none
@@ -50,7 +57,10 @@ class SceneExamples:
         else:
             sound, snr_db = sound / (sound.std() + 1e-9), np.inf
         if spoken.any():
-            snr_db -= 10 * np.log10(spoken.mean())  # the ratio while speaking, whatever the pauses
+            noise_share += (1 + noise_share) * 10 ** (-snr_db / 10)
+            snr_db = -10 * np.log10(noise_share * spoken.mean())  # the ratio while speaking, whatever the pauses
+            if rng.random() < 0.6:
+                sound = sound + sound[spoken].std() * self._event(spoken, rng)
         if rng.random() < 0.1:  # digital silence, as editors and noise gates leave
             gap = slice(*sorted(rng.integers(-length // 2, 3 * length // 2, 2).clip(0)))
             sound[gap], spoken[gap] = 0, False
@@ -64,7 +74,7 @@ class SceneExamples:
         places = (rng.integers(len(self.spoken[who])) + np.arange(span)) % len(self.spoken[who])
         sound = acoustics.at_speed(self.voices[who][places], speed)[:length]
         spoken = self.spoken[who][places[(np.arange(length) * speed).astype(int)]]
-        if rng.random() < 0.4:  # the speech begins late or ends early
+        if rng.random() < 0.5:  # the speech begins late or ends early
             pause = np.arange(length) < rng.uniform(0, 0.85) * length
             pause = pause[:: rng.choice([-1, 1])]
             sound[pause], spoken[pause] = 0, False
@@ -72,9 +82,17 @@ class SceneExamples:
             sound = self.rooms[rng.integers(_VARIETY)](sound)
         if rng.random() < 0.2:
             sound = acoustics.mix(sound, self._other(length, rng)[0], rng.uniform(3, 30))
-        if rng.random() < 0.2:
-            sound = acoustics.mix(sound, self._rustle(length, rng), rng.uniform(12, 35))
         return sound, spoken
+
+    def _behind(self, spoken: Array, rng: Generator) -> Iterator[tuple[Array, float]]:
+        """Sounds that go on under the speech, each with the ratio in dB of the whole cut to it."""
+        if (length := len(spoken)) >= _WITH_TELEVISION and rng.random() < 0.2:
+            talk = acoustics.excerpt(acoustics.any_of(self.voices, rng), length, rng)
+            yield self.rooms[rng.integers(_VARIETY)](talk), rng.uniform(14, 26) + 10 * np.log10(spoken.mean())
+        if rng.random() < 0.2:
+            yield self._other(length, rng)[0], rng.uniform(3, 30)
+        if rng.random() < 0.2:
+            yield self._rustle(length, rng), rng.uniform(12, 35)
 
     def _other(self, length: int, rng: Generator) -> tuple[Array, Array]:
         if (kind := rng.random()) < 0.4:
@@ -86,6 +104,21 @@ class SceneExamples:
         else:
             sound = self._rustle(length, rng) if kind < 0.85 else self.augment.noise(length, rng)
         return sound, np.zeros(length, bool)
+
+    def _event(self, spoken: Array, rng: Generator) -> Array:
+        """A chime, a bark or a clatter in the longest pause. Without these, any sound beside speech passes for it."""
+        edges = np.flatnonzero(np.diff(spoken, prepend=True, append=True)).reshape(-1, 2)
+        start, end = max(edges.tolist(), key=lambda pause: pause[1] - pause[0], default=(0, 0))
+        event = np.zeros(len(spoken), np.float32)
+        if end - start < _SHORTEST_EVENT:
+            return event
+        length = int(rng.integers(_SHORTEST_EVENT, end - start + 1))
+        sound = self._other(length, rng)[0] * np.hanning(length) ** rng.uniform(0.05, 0.5)
+        event[rng.integers(start, end - length + 1) :][:length] = sound / (sound.std() + 1e-9)
+        if rng.random() < 0.5:
+            heard = self.rooms[rng.integers(_VARIETY)](event)
+            event = heard * (event.std() / (heard.std() + 1e-9))
+        return event * np.float32(10 ** (rng.uniform(-10, 15) / 20))
 
     def _rustle(self, length: int, rng: Generator) -> Array:
         """Bursts and knocks."""
