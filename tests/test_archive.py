@@ -14,7 +14,7 @@ import earmark
 from benchmarks.ffmpeg_filters import through_ffmpeg
 from earmark import EarmarkWarning
 from earmark.audio.places import Place
-from earmark.diarisation import DiarisationError, Turn, format_rttm, read_rttm
+from earmark.diarisation import DiarisationError, Turn, format_rttm, name_speakers, read_rttm
 from earmark.diarisation.archive import guest_speech, label_folder
 from earmark.diarisation.archive.entries import entries_of
 from earmark.diarisation.archive.guests import Guests
@@ -177,7 +177,7 @@ def test_recordings_that_are_named_alike_keep_their_own_results(team, tmp_path, 
 
 def test_recordings_of_two_folders_never_share_a_result(team, tmp_path, out):
     record(monday := tmp_path / "mon/standup.wav", ("john", 0), ("ljspeech", 0))
-    record(tmp_path / "tue/Standup.flac", ("ljspeech", 1), ("john", 1))
+    record(tmp_path / "tue/standup.flac", ("ljspeech", 1), ("john", 1))
     label_folder(team, monday.parent, out)
     before = contents(out)
     assert "under the same name" in label_folder(team, tmp_path / "tue", out)[0].errors[0]
@@ -190,8 +190,10 @@ def test_a_recording_that_comes_back_is_not_given_the_turns_of_its_successor(tea
     away = first.parent.rename(tmp_path / "away")
     record(second := tmp_path / "tue/standup.flac", ("ljspeech", 1), ("john", 1))
     label_folder(team, second.parent, out)
-    second.unlink()
     away.rename(first.parent)
+    second.touch()
+    assert not label_folder(team, second.parent, out)[0].errors
+    second.unlink()
     with pytest.raises(earmark.EarmarkError):
         guest_speech(out, "guest-1")
     label_folder(team, first.parent, out)
@@ -211,6 +213,12 @@ def test_a_recording_that_can_no_longer_be_read_leaves_the_table(team, folder, o
     (folder / "friday.flac").write_text("not audio")
     label_folder(team, folder, out)
     assert "friday" not in (out / "who-spoke.csv").read_text()
+
+
+@pytest.mark.parametrize(("label", "second"), [("Ann?", "Ann-2?"), ("S1", "S1-2"), ("spk_0", "spk_0-2")])
+def test_a_second_voice_under_a_label_that_is_no_name_has_none_either(team, folder, label, second):
+    naming = name_speakers(team, folder / "friday.flac", [Turn(at, at + 2, label) for at in (0, 2, 4, 8, 11)])
+    assert list(naming.results) == [label, second]
 
 
 def test_a_second_voice_under_a_name_gets_no_name_from_it(team, folder, out, run):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import soundfile
 from conftest import NAMES, recording, speech
 
 from earmark import Classifier, Clip, EarmarkWarning, Gallery, GalleryError
@@ -166,3 +167,10 @@ def test_an_export_restores_corrections_and_learnt_clips_as_they_were(gallery, t
             assert [each.kind for each in restored.recordings(name)] == [each.kind for each in gallery.recordings(name)]
             found, expected = (each.identify(speech(name, "probe"), RATE) for each in (restored, gallery))
             assert dict(found.candidates) == pytest.approx(dict(expected.candidates), abs=1e-4)
+
+
+def test_a_long_recording_is_no_correction_whatever_its_name(gallery, tmp_path):
+    soundfile.write(misnamed := tmp_path / "000001-correction.flac", speech(NAMES[1], "enrol"), RATE)
+    with pytest.warns(EarmarkWarning, match="not the short clip that its name says"):
+        done = gallery.enroll(NAMES[0], [recording(NAMES[0], "other"), misnamed])
+    assert (done.left_out, len(done.recordings)) == ((str(misnamed),), 1)

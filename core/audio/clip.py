@@ -20,7 +20,7 @@ class Clip:
         if has_rumble(centred, power := np.square(centred).sum() / count):
             power = np.square(centred := without_rumble(centred)).mean()
         self.level = math.sqrt(power)
-        """The RMS that the sound came with."""
+        """The RMS that it came with, less what was taken off."""
         self.samples: Array = (centred * (1 / self.level if self.level > 1e-30 else 0)).astype(np.float32)
         self.samples.flags.writeable = False
         self.features: dict[object, Array] = {}

@@ -12,9 +12,9 @@ from earmark.audio.spectrum import FRAME, SAMPLE_RATE, to_samples
 
 _STOP_HZ, _PASS_HZ = 60, 95
 _RINGING, _LEAKAGE = to_samples(0.1), 1e-5  # what the filter leaves of a tone: at each end, and of its power between
-_LEAST_SHARE = 0.015  # of the power; less does no harm, and filtering takes time
+_LEAST_SHARE = 0.015  # of the power, in that bin; less does little harm, and filtering takes time
 
-# The real and imaginary parts of a frame's bin at 31 Hz, which spans 0 to 60 Hz. A sine there gives its power.
+# The real and imaginary parts of a frame's bin at 31 Hz, scaled to give a sine's power. It is 6 dB down at 60 Hz.
 _PHASES = 2 * np.pi * np.arange(FRAME) / FRAME
 _LOW_BIN = np.sqrt(2) * np.array([np.cos(_PHASES), np.sin(_PHASES)]).T * np.hamming(FRAME)[:, None] / (0.54 * FRAME)
 

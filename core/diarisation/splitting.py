@@ -38,9 +38,10 @@ def split_clusters(
 
 
 def _unused(cluster: Hashable, number: int, taken: set[Hashable]) -> str:
-    label = f"{cluster}-{number}{DOUBT * is_name(cluster)}"  # or Dan-2 would pass for someone's name
+    label = f"{str(cluster).removesuffix(DOUBT)}-{number}"
+    label += DOUBT * is_name(label)  # or Dan-2 would pass for someone's name
     if label in taken:
-        return _unused(f"{cluster}-{number}", number, taken)
+        return _unused(label, number, taken)
     taken.add(label)
     return label
 

@@ -13,8 +13,10 @@ from earmark.gallery.editing import MOST_LEARNT
 from earmark.gallery.enrolment import Enrolment
 from earmark.gallery.resident import Resident
 from earmark.gallery.takes import Take, read_takes
+from earmark.limits import CORRECTION_SECONDS
 
 _LATER_FILE = re.compile(rf"\d{{6,}}-({Kind.CORRECTION}|{Kind.LEARNT})\.flac")
+_MISNAMED = "left out, as it is not the short clip that its name says; rename it to enrol it"
 
 
 def file_name(recording: int, kind: Kind) -> str:
@@ -37,8 +39,11 @@ def enroll_restoring(
     later = {kind: read_takes(estimator, each, None, known=()) for kind, each in files.items()}  # a bad one stops all
     enrolment = enroll(enrolled)
     for kind, (takes, notes, _) in later.items():
-        enrolment = replace(enrolment, warnings=(*enrolment.warnings, *notes))
-        enrolment = _restore(resident, enrolment, [take.as_clip(estimator) for take in takes], kind)
+        clips = [take.as_clip(estimator) for take in takes]
+        misnamed = [clip.label for clip in clips if not 0 < clip.seconds <= CORRECTION_SECONDS]
+        warnings = *enrolment.warnings, *notes, *(f"{label}: {_MISNAMED}" for label in misnamed)
+        enrolment = replace(enrolment, warnings=warnings, left_out=(*enrolment.left_out, *misnamed))
+        enrolment = _restore(resident, enrolment, [clip for clip in clips if clip.label not in misnamed], kind)
     return enrolment
 
 

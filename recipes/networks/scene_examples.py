@@ -80,8 +80,6 @@ class SceneExamples:
             sound[pause], spoken[pause] = 0, False
         if rng.random() < 0.2:
             sound = self.rooms[rng.integers(_VARIETY)](sound)
-        if rng.random() < 0.2:
-            sound = acoustics.mix(sound, self._other(length, rng)[0], rng.uniform(3, 30))
         return sound, spoken
 
     def _behind(self, spoken: Array, rng: Generator) -> Iterator[tuple[Array, float]]:

@@ -55,7 +55,7 @@ class Ledger:
         self._connection = connection
         self.records: dict[str, Record] = {}
         """By the recording's name."""
-        self._names_by_file = defaultdict[str, set[str]](set)  # folded, as many disks ignore case
+        self._names_by_file = defaultdict[str, set[str]](set)
         for name, record in connection.execute("SELECT name, record FROM recordings ORDER BY name"):
             self._index(os.fsdecode(name), _parsed(record))
 
@@ -66,14 +66,14 @@ class Ledger:
 
     def _index(self, name: str, record: Record) -> None:
         for file in self.records[name].files if name in self.records else ():
-            self._names_by_file[file.casefold()].discard(name)
+            self._names_by_file[file].discard(name)
         for file in record.files:
-            self._names_by_file[file.casefold()].add(name)
+            self._names_by_file[file].add(name)
         self.records[name] = record
 
     def owners_of(self, files: Iterable[str]) -> dict[str, Record]:
         """The records that have any of these among their results."""
-        return {name: self.records[name] for file in files for name in self._names_by_file[file.casefold()]}
+        return {name: self.records[name] for file in files for name in self._names_by_file[file]}
 
     def digest_of(self, file: str) -> str | None:
         """Of what earmark last wrote under this name, for whichever recording."""

@@ -80,7 +80,8 @@ class OutputFolder:
                 errors.append(str(error))
         key, stamp = digest(self.basis, entry.state), before.stamp if before else []  # an edited file keeps its turns
         for name, displaced in self.ledger.owners_of(texts).items():
-            self.ledger.keep(name, replace(displaced, key="", stamp=[]))
+            left = [file for file in displaced.files if file not in texts]
+            self.ledger.keep(name, replace(displaced, key="", files=left, stamp=[]))
         for name, text in texts.items():
             try:
                 if self._write(name, text.encode(), errors) and name == entry.output:
