@@ -372,13 +372,14 @@ def test_two_guests_are_not_made_one_by_a_poor_recorder(recorder, in_a_room):
         assert label(guests, first) != label(guests, second)
 
 
-def test_a_guest_is_found_again_among_more_than_the_shortlist():
+def test_a_guest_is_found_again_among_more_than_the_shortlist(monkeypatch):
+    monkeypatch.setattr("earmark.diarisation.archive.guests._SHORTLIST", 2)
     scorer, rng = pair_scorer(default_registry()), np.random.default_rng(0)
     first, again = (voiceprint(scorer, speech("ljspeech", part)) for part in ("enrol", "other"))
-    voices = {f"guest-{n}": replace(first, embedding=rng.permutation(first.embedding)) for n in range(1, 81)}
-    earlier = Record("", "", "", [], [], [], scorer.version, voices | {"guest-40": first}, 80, [])
+    voices = {f"guest-{n}": replace(first, embedding=rng.permutation(first.embedding)) for n in range(1, 13)}
+    earlier = Record("", "", "", [], [], [], scorer.version, voices | {"guest-7": first}, 12, [])
     heard = {"A": voiceprint(scorer, speech("cori", "other")), "B": again}
-    assert Guests(scorer, [earlier], ()).labels(list(heard), heard) == {"A": "guest-81", "B": "guest-40"}
+    assert Guests(scorer, [earlier], ()).labels(list(heard), heard) == {"A": "guest-13", "B": "guest-7"}
 
 
 def test_people_of_one_recording_with_like_names_and_voices_are_enrolled_by_force(team, folder, run):

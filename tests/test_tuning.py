@@ -82,7 +82,7 @@ def test_the_set_is_complete_and_its_new_file_is_picked_in_its_noise(gallery, wh
     current = gallery.ensemble().rule_files
     with earmark.Gallery.open(gallery.path, tmp_path / "site") as swapped:
         assert swapped.ensemble().rule_files == current | {"band_saw": tuned.files["band_saw"]}
-        clean = speech("john", "probe")
+        clean = speech("cori", "probe")
         noisy = acoustics.mix(clean, sf.read(whine, len(clean), dtype="float32")[0], 5)
         assert [swapped.identify(each, RATE).conditions.noise for each in (noisy, clean)] == ["band_saw", "quiet"]
     assert tuned.outcomes[0].detected > 0.7
