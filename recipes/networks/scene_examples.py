@@ -107,7 +107,7 @@ class SceneExamples:
         """A chime, a bark or a clatter in the longest pause. Without these, any sound beside speech passes for it."""
         edges = np.flatnonzero(np.diff(spoken, prepend=True, append=True)).reshape(-1, 2)
         start, end = max(edges.tolist(), key=lambda pause: pause[1] - pause[0], default=(0, 0))
-        event = np.zeros(len(spoken), np.float32)
+        event: Array = np.zeros(len(spoken), np.float32)
         if end - start < _SHORTEST_EVENT:
             return event
         length = int(rng.integers(_SHORTEST_EVENT, end - start + 1))
