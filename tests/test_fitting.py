@@ -97,7 +97,7 @@ def test_a_member_that_adds_nothing_changes_nothing(gallery, clips, member):
     before, gallery = ratios(gallery, clips), earmark.Gallery.open(gallery.path, registry=earmark.Registry())
     gallery.registry.register(Useless)
     change = ratios(extended(gallery, f"members.new = {member}"), clips) - before
-    assert change.var() < 0.01 * before.var()  # three people's trials leave it a little weight by chance
+    assert np.mean(change**2) < 0.01 * before.var()  # three people's trials leave it a little weight by chance
 
 
 def test_an_option_of_effort_keeps_the_bundle(gallery, clips):
