@@ -59,3 +59,8 @@ def sigmoid(log_odds: Array | float) -> Array:
 def widen(mask: Array, reach: int) -> Array:
     """Also mark whatever lies within `reach` places of a true value."""
     return np.correlate(mask, np.ones(2 * reach + 1), "full")[reach : reach + len(mask)] > 0
+
+
+def runs(mask: Array) -> list[list[int]]:
+    """The start and end of each run of true values."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()

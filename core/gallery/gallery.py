@@ -138,8 +138,17 @@ class Gallery:
         clip that is vouched for is a correction. `source` is listed in place of the file's name. With `ignored`, the
         voice is one to `ignore`. `apart_from` are other people, for whose names this one is no slip.
         """
-        options = {"gender": gender, "force": force, "source": source, "ignored": ignored, "apart_from": apart_from}
-        enroll_these = partial(enroll, self._resident, name, sample_rate=sample_rate, **options)  # type: ignore[arg-type]
+        enroll_these = partial(
+            enroll,
+            self._resident,
+            name,
+            sample_rate=sample_rate,
+            gender=gender,
+            force=force,
+            source=source,
+            ignored=ignored,
+            apart_from=apart_from,
+        )
         enrolment = enroll_restoring(self._resident, as_recordings(audio), enroll_these)
         for note in enrolment.warnings:
             warn(note)

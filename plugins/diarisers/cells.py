@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from earmark import Clip
-from earmark.arrays import Array
+from earmark.arrays import Array, runs
 from earmark.audio.spectrum import FRAME_RATE, HOP, to_samples
 from earmark.plugin.diariser import VoiceScorer
 from earmark.plugin.guard import blame, checked
@@ -96,5 +96,4 @@ def _spoken(samples: Array, scorer: VoiceScorer) -> Array:
 
 
 def _runs(mask: Array) -> Iterator[tuple[int, int]]:
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
-    return ((start, end) for start, end in edges.tolist() if end - start >= _SHORTEST_SPEECH)
+    return ((start, end) for start, end in runs(mask) if end - start >= _SHORTEST_SPEECH)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from earmark.arrays import Array, widen
+from earmark.arrays import Array, runs, widen
 from earmark.audio import acoustics
 from earmark.audio.augmentation import Augmenter
 from earmark.audio.entrance import read
@@ -105,8 +105,7 @@ class SceneExamples:
 
     def _event(self, spoken: Array, rng: Generator) -> Array:
         """A chime, a bark or a clatter in the longest pause. Without these, any sound beside speech passes for it."""
-        edges = np.flatnonzero(np.diff(spoken, prepend=True, append=True)).reshape(-1, 2)
-        start, end = max(edges.tolist(), key=lambda pause: pause[1] - pause[0], default=(0, 0))
+        start, end = max(runs(~spoken), key=lambda pause: pause[1] - pause[0], default=(0, 0))
         event: Array = np.zeros(len(spoken), np.float32)
         if end - start < _SHORTEST_EVENT:
             return event
